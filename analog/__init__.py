@@ -1,0 +1,1 @@
+"""Memristive devices and circuits."""

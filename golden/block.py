@@ -1,0 +1,107 @@
+"""Algorithm 1 of Irmanova, Krestinskaya and James, stage by stage, in integers."""
+
+import numpy as np
+
+from htmtwin.arrays import Bytes, Ints
+from htmtwin.design import BlockDesign
+from htmtwin.design.block import HebbianMemory
+from htmtwin.errors import InputError
+
+
+def overlaps(images: Ints, weight_sets: Ints) -> Ints:
+    """Each column's sum of weight × pixel over its block and over the sets: (frames, rows, columns)."""
+    weights = weight_sets.sum(axis=0)
+    n = len(weights)
+    frames, height, width = images.shape
+    total = np.zeros((frames, -(-height // n), -(-width // n)), dtype=np.int64)
+    for y, x in np.argwhere(weights):
+        pixels = images[:, y::n, x::n]
+        total[:, : pixels.shape[1], : pixels.shape[2]] += pixels.astype(np.int64) * weights[y, x]
+    return total
+
+
+def inhibit(overlap: Ints, m: int, rule: str) -> Bytes:
+    """The sparse code: columns at their M×M block's maximum (`max`), or strictly above its mean (`mean`)."""
+    if rule == "max":
+        return (overlap >= _over_blocks(np.maximum, overlap, m)).view(np.uint8)
+    columns_in_block = _over_blocks(np.add, np.ones_like(overlap[:1]), m)
+    return (overlap * columns_in_block > _over_blocks(np.add, overlap, m)).view(np.uint8)
+
+
+def _over_blocks(combine: np.ufunc, overlap: Ints, m: int) -> Ints:
+    """Give every column the combination of its inhibition block's overlaps."""
+    _, rows, columns = overlap.shape
+    blocks = np.zeros_like(overlap[:, ::m, ::m])
+    for y, x in np.ndindex(min(m, rows), min(m, columns)):
+        members = overlap[:, y::m, x::m]
+        target = blocks[:, : members.shape[1], : members.shape[2]]
+        combine(target, members, out=target)
+    return blocks.repeat(m, axis=2)[:, :, :columns].repeat(m, axis=1)[:, :rows]
+
+
+def hebbian_step(counters: Ints, code: Ints, memory: HebbianMemory) -> tuple[Ints, int]:
+    """The counters after one training frame, and how many of them were clamped."""
+    moved = counters + np.where(code, memory.delta, -memory.delta)
+    clamped = np.clip(moved, memory.lowest, memory.highest)
+    return clamped, int(np.count_nonzero(clamped != moved))
+
+
+def xor_scores(codes: Ints, templates: Ints) -> Ints:
+    """The number of bits in which each code differs from each template: (frames, classes)."""
+    packed = np.packbits(codes, axis=1)
+    differing = [np.bitwise_count(packed ^ template).sum(axis=1) for template in np.packbits(templates, axis=1)]
+    return np.stack(differing, axis=1).astype(np.int64)
+
+
+def match_percent(scores: Ints, code_bits: int) -> np.typing.NDArray[np.float64]:
+    """The paper's similarity."""
+    return np.asarray((code_bits - scores) / code_bits * 100, dtype=np.float64)
+
+
+class BlockPipeline:
+    """The `block` design as a `Pipeline`. `train_codes` and `match_codes` start from a sparse code made elsewhere."""
+
+    def __init__(self, design: BlockDesign) -> None:
+        self.design = design
+        self.state: dict[str, Ints] = {"counters": np.zeros((design.classes, design.code_bits), dtype=np.int64)}
+
+    def clear(self) -> None:
+        self.state["counters"][:] = 0
+
+    @property
+    def templates(self) -> Bytes:
+        return (self.state["counters"] >= self.design.memory.sigma).view(np.uint8)
+
+    def pool(self, images: Ints) -> dict[str, Ints]:
+        """The pooler's stages, flat."""
+        image, pooler = self.design.image, self.design.pooler
+        if images.shape[1:] != image.shape or images.dtype.kind not in "biu":
+            raise InputError(f"frames must be {image.height}×{image.width} integers, got {images.shape} {images.dtype}")
+        if images.min(initial=0) < 0 or images.max(initial=0) > image.max_pixel:
+            raise InputError(f"pixels must be 0 to {image.max_pixel}, got {images.min()} to {images.max()}")
+        overlap = overlaps(images, pooler.weight_sets)
+        flat = (len(images), self.design.code_bits)
+        return {"overlap": overlap.reshape(flat), "sdr": inhibit(overlap, pooler.m, pooler.inhibition).reshape(flat)}
+
+    def train(self, images: Ints, labels: Ints) -> dict[str, Ints]:
+        pooled = self.pool(images)
+        return pooled | self.train_codes(pooled["sdr"], labels)
+
+    def match(self, images: Ints) -> dict[str, Ints]:
+        pooled = self.pool(images)
+        return pooled | self.match_codes(pooled["sdr"])
+
+    def train_codes(self, codes: Ints, labels: Ints) -> dict[str, Ints]:
+        if len(labels) != len(codes) or not all(0 <= label < self.design.classes for label in labels):
+            raise InputError(f"each training frame needs a label from 0 to {self.design.classes - 1}")
+        counters = self.state["counters"]
+        after = np.empty(codes.shape, dtype=np.int64)
+        saturations = np.empty((len(codes), 1), dtype=np.int64)
+        for frame, label in enumerate(labels):
+            counters[label], saturations[frame] = hebbian_step(counters[label], codes[frame], self.design.memory)
+            after[frame] = counters[label]
+        return {"counters": after, "saturations": saturations}
+
+    def match_codes(self, codes: Ints) -> dict[str, Ints]:
+        scores = xor_scores(codes, self.templates)
+        return {"score": scores, "winner": scores.argmin(axis=1, keepdims=True)}

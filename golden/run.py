@@ -1,0 +1,48 @@
+"""Running a golden model over a workload."""
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from htmtwin.arrays import Ints
+from htmtwin.data.frames import Workload
+from htmtwin.design import PipelineDesign
+from htmtwin.golden.pipeline import build_pipeline, stage_records
+from htmtwin.trace import stages_present, write_trace
+
+
+@dataclass(frozen=True)
+class GoldenRun:
+    """What is kept of a run: one row per test frame, and the final state."""
+
+    scores: Ints
+    winners: Ints
+    saturations: int
+    state: dict[str, Ints]
+
+
+def run_golden(
+    design: PipelineDesign, workload: Workload, trace: Path | None = None, state: Mapping[str, Ints] | None = None
+) -> GoldenRun:
+    """Train and then test, in bounded batches, writing every stage to `trace` if that is given."""
+    pipeline = build_pipeline(design, state)
+    trained, tested = len(workload.train), len(workload.test)
+    scores = np.empty((tested, design.classes), dtype=np.int64)
+    winners = np.empty(tested, dtype=np.int64)
+    saturations = 0
+    with write_trace(trace, design, stages_present(design, trained, tested)) if trace else nullcontext() as writer:
+        for start, images, labels in workload.train.batches():
+            results = pipeline.train(images, labels)
+            saturations += int(results["saturations"].sum())
+            if writer:
+                writer.write(stage_records(design.frame_stages(True), results, start))
+        for start, images, _ in workload.test.batches():
+            results = pipeline.match(images)
+            scores[start : start + len(images)] = results["score"]
+            winners[start : start + len(images)] = results["winner"][:, 0]
+            if writer:
+                writer.write(stage_records(design.frame_stages(False), results, trained + start))
+    return GoldenRun(scores, winners, saturations, pipeline.state)

@@ -1,0 +1,1 @@
+"""One HTM recognizer as a golden model, Verilog and memristive circuits, shown to agree."""

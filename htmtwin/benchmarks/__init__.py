@@ -1,0 +1,1 @@
+"""Speed and memory measurements; each module has a `run() -> list[Figure]`."""

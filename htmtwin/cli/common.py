@@ -1,0 +1,125 @@
+"""What the commands share: options, the output folder and the result."""
+
+import argparse
+import itertools
+import json
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from htmtwin.design import Design
+
+RESULT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a command found: the `--json` object, the same for people, and whether to exit with 0."""
+
+    result: dict[str, Any]
+    text: str
+    passed: bool = True
+
+
+def count(text: str) -> int:
+    """An argparse type: a whole number from 0."""
+    if not text.strip().isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number from 0, got '{text}'")
+    return int(text)
+
+
+def positive(text: str) -> int:
+    """An argparse type: a whole number from 1."""
+    if not text.strip().isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1, got '{text}'")
+    return int(text)
+
+
+def add_design(parser: argparse.ArgumentParser, default: str = "word") -> None:
+    parser.add_argument("design", nargs="?", help=f"a preset's name or a YAML file (default: {default})")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change a design key")
+    parser.set_defaults(default_design=default)
+
+
+def add_data(parser: argparse.ArgumentParser, default: str = "sample") -> None:
+    parser.add_argument("--data", default=default, help=f"a data set's name or path (default: {default})")
+    parser.add_argument("--train", type=count, metavar="N", help="number of training frames")
+    parser.add_argument("--test", type=count, metavar="N", help="number of test frames")
+    add_seed(parser)
+
+
+def add_seed(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seed", type=count, default=0, help="seed of every random choice (default: 0)")
+
+
+def add_out(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, metavar="DIR", help="output folder (default: one under build/)")
+
+
+def design_from(args: argparse.Namespace) -> "Design":
+    """The design that `add_design`'s options name. It is noted in result.json."""
+    from htmtwin.design.loading import load_design, parse_setting, with_keys
+
+    design = load_design(args.design or args.default_design)
+    args.resolved_design = with_keys(design, dict(map(parse_setting, args.set))) if args.set else design
+    return args.resolved_design  # type: ignore[no-any-return]
+
+
+def out_folder(args: argparse.Namespace, name: str | None = None) -> Path:
+    """Make the output folder, `--out` or build/COMMAND/NAME, and hold it until the command ends.
+
+    While another run holds it, a default folder gets a number and a folder given by `--out` is waited for.
+    """
+    from filelock import FileLock, Timeout
+
+    from htmtwin.progress import announce
+
+    name = name or Path(getattr(args, "design", None) or getattr(args, "default_design", "")).stem
+    base: Path = args.out or Path("build", args.command, name)
+    for attempt in itertools.count(1):
+        folder = base if attempt == 1 or args.out else base.with_name(f"{base.name}-{attempt}")
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            args.cleanup.enter_context(FileLock(folder / ".lock").acquire(blocking=bool(args.out) and attempt > 1))
+            break
+        except Timeout:
+            announce(f"Another run is writing to {folder}" + ("; waiting for it" if args.out else ""))
+    # An earlier run's verdict must not outlive a run that stops early.
+    for verdict in ("result.json", "junit.xml"):
+        (folder / verdict).unlink(missing_ok=True)
+    args.folder = folder
+    return folder
+
+
+def save_result(args: argparse.Namespace, outcome: Outcome, command_line: str) -> None:
+    """Write result.json: the `--json` object, and under `run` what it takes to repeat the run."""
+    from importlib.metadata import version
+
+    from htmtwin.files import write_text
+
+    design = getattr(args, "resolved_design", None)
+    versions = {name: version(name) for name in ("htmtwin", "numpy", "amaranth", "cocotb")}
+    run = {
+        "version": RESULT_VERSION,
+        "command": args.command,
+        "command_line": command_line,
+        "design": design.resolved() if design else None,
+        "seed": getattr(args, "seed", None),
+        "versions": {"python": sys.version.split()[0], **versions},
+    }
+    write_text(args.folder / "result.json", to_json({**outcome.result, "run": run}) + "\n")
+
+
+def to_json(result: dict[str, Any]) -> str:
+    """JSON text; NumPy values and paths become their plain forms."""
+    return json.dumps(result, default=lambda value: value.tolist() if hasattr(value, "tolist") else str(value))
+
+
+def text_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+    """Rows as aligned columns; None shows as a dash."""
+    from tabulate import tabulate
+
+    return tabulate(rows, header, missingval="–", disable_numparse=True)

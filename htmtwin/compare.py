@@ -1,0 +1,183 @@
+"""Comparing two streams of trace records."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from htmtwin.errors import InputError, suggestion
+from htmtwin.trace import Record, Trace, read_trace
+
+# They say how the results were computed, not what the results are.
+IMPLEMENTATION_KEYS = ("hardware", "analog")
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """One difference. An absent value is None."""
+
+    frame: int | None
+    stage: str | None
+    index: int | None = None
+    expected: Any = None
+    actual: Any = None
+    cycle: int | None = None
+    reason: str = "different value"
+
+    def __str__(self) -> str:
+        place = {"frame": self.frame, "stage": self.stage, "index": self.index, "clock cycle": self.cycle}
+        where = ", ".join(f"{name} {value}" for name, value in place.items() if value is not None)
+        expected, actual = ("nothing" if value is None else value for value in (self.expected, self.actual))
+        values = "" if self.index is None else f": expected {expected}, actual {actual}"
+        return f"{self.reason}{' at ' if where else ''}{where}{values}"
+
+
+@dataclass
+class Comparison:
+    """A running verdict. It has not passed until something has been compared."""
+
+    values_compared: int = 0
+    mismatches: int = 0
+    first: Mismatch | None = None
+    stage_values: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def passed(self) -> bool:
+        return self.values_compared > 0 and self.mismatches == 0
+
+    def as_dict(self) -> dict[str, Any]:
+        counts = {"values_compared": self.values_compared, "mismatches": self.mismatches}
+        return {"passed": self.passed, **counts, "first": asdict(self.first) if self.first else None}
+
+    def fail(self, mismatch: Mismatch, count: int = 1) -> None:
+        self.mismatches += count
+        self.first = self.first or mismatch
+
+    def count(self, stage: str, values: int) -> None:
+        self.values_compared += values
+        self.stage_values[stage] += values
+
+    def absorb(self, later: "Comparison") -> None:
+        """Add the verdict on a later part of the same run."""
+        for stage, values in later.stage_values.items():
+            self.count(stage, values)
+        if later.first:
+            self.fail(later.first, later.mismatches)
+
+    def compare_pair(self, expected: Record, actual: Record) -> None:
+        """Compare two records of the same frame and stage."""
+        wanted, got = _as_list(expected), _as_list(actual)
+        shared = min(len(wanted), len(got))
+        self.count(expected.stage, shared)
+        if wanted == got and set(map(type, wanted)) <= {int, float}:
+            return
+        # An unknown, such as "x" or null, equals nothing, not even another unknown.
+        wrong = [i for i in range(shared) if wanted[i] != got[i] or not isinstance(wanted[i], int | float)]
+        index = wrong[0] if wrong else shared
+        mismatch = Mismatch(
+            expected.frame,
+            expected.stage,
+            index,
+            _value_at(wanted, index),
+            _value_at(got, index),
+            _cycle_at(actual, index),
+            "different value" if wrong else "record of the wrong length",
+        )
+        self.fail(mismatch, len(wrong) + abs(len(wanted) - len(got)))
+
+    def compare_records(self, expected: Iterable[Record], actual: Iterable[Record], lengths: dict[str, int]) -> None:
+        """Walk two streams in step. `lengths` gives the stages in order, with the length of each."""
+        rank = {stage: position for position, stage in enumerate(lengths)}
+
+        def place(record: Record | None) -> tuple[float, int]:
+            return (np.inf, 0) if record is None else (record.frame, rank.get(record.stage, len(rank)))
+
+        wanted_records, got_records = iter(expected), iter(actual)
+        wanted, got = next(wanted_records, None), next(got_records, None)
+        previous: tuple[float, int] = (-1, 0)
+        while wanted or got:
+            here = min(place(wanted), place(got))
+            left, right = (record if place(record) == here else None for record in (wanted, got))
+            if here <= previous:
+                self._unpaired(left, right, "repeated or out-of-order record")
+            elif left and right and left.stage in lengths:
+                self._compare_sized(left, right, lengths[left.stage])
+            else:
+                self._unpaired(left, right, "extra record" if right else "missing record")
+            previous = max(previous, here)
+            wanted = next(wanted_records, None) if left else wanted
+            got = next(got_records, None) if right else got
+
+    def _compare_sized(self, expected: Record, actual: Record, length: int) -> None:
+        self.compare_pair(expected, actual)
+        if len(expected.values) == len(actual.values) != length:
+            reason = f"both records hold {len(actual.values)} values, but the design gives {length}"
+            self.fail(Mismatch(actual.frame, actual.stage, reason=reason))
+
+    def _unpaired(self, expected: Record | None, actual: Record | None, reason: str) -> None:
+        record = actual or expected
+        assert record is not None
+        value = _value_at(_as_list(record), 0)
+        values = (None, value) if actual else (value, None)
+        self.fail(
+            Mismatch(record.frame, record.stage, 0, *values, _cycle_at(record, 0), reason), len(record.values) or 1
+        )
+
+
+def compare_traces(expected: Trace, actual: Trace, stages: Sequence[str] | None = None) -> Comparison:
+    """Compare two traces of one design, in every stage or only in `stages`."""
+    if difference := _design_difference(expected.design.resolved(), actual.design.resolved()):
+        raise InputError(f"the traces are of different designs: {difference}")
+    lengths = expected.design.stage_lengths
+    for stage in stages or ():
+        if stage not in lengths:
+            raise InputError(f"unknown stage '{stage}'; {suggestion(stage, lengths)}")
+
+    comparison = Comparison()
+    chosen = (
+        (record for record in trace.records if not stages or record.stage in stages) for trace in (expected, actual)
+    )
+    comparison.compare_records(next(chosen), next(chosen), lengths)
+    if comparison.first is None and comparison.values_compared == 0:
+        comparison.fail(Mismatch(None, None, reason="nothing was compared"))
+    for stage in stages or dict.fromkeys(expected.stages + actual.stages + tuple(comparison.stage_values)):
+        listed = stage in expected.stages and stage in actual.stages
+        if comparison.first is None and not (listed and comparison.stage_values[stage]):
+            reason = "neither trace has a record" if listed else "a header does not list the stage"
+            comparison.fail(Mismatch(None, stage, reason=reason))
+    return comparison
+
+
+def diff_traces(expected: Path, actual: Path, stages: Sequence[str] | None = None) -> Comparison:
+    """Compare two trace files, holding one record of each in memory."""
+    with read_trace(expected) as wanted, read_trace(actual) as got:
+        return compare_traces(wanted, got, stages)
+
+
+def _design_difference(left: dict[str, Any], right: dict[str, Any], prefix: str = "") -> str | None:
+    for key in left | right:
+        ours, theirs = left.get(key), right.get(key)
+        if ours == theirs or prefix + key in IMPLEMENTATION_KEYS:
+            continue
+        if isinstance(ours, dict) and isinstance(theirs, dict):
+            return _design_difference(ours, theirs, f"{prefix}{key}.")
+        return f"{prefix}{key} is {ours} in one and {theirs} in the other"
+    return None
+
+
+def _as_list(record: Record) -> list[Any]:
+    return record.values.tolist() if isinstance(record.values, np.ndarray) else list(record.values)
+
+
+def _value_at(values: list[Any], index: int) -> Any:
+    value = values[index] if index < len(values) else None
+    return str(value) if isinstance(value, float) and not np.isfinite(value) else value  # JSON has no NaN
+
+
+def _cycle_at(record: Record, index: int) -> int | None:
+    if record.cycles is None or len(record.cycles) == 0:
+        return None
+    return int(record.cycles[min(index, len(record.cycles) - 1)])

@@ -1,0 +1,133 @@
+"""The frames that a design with hardware is trained and tested on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from htmtwin.arrays import Ints
+from htmtwin.data.dataset import Dataset, Split, stratified_order
+from htmtwin.data.preprocess import to_frames
+from htmtwin.data.words import ERROR_COUNTS, WORD_LENGTH, misspell, pick_glyphs, spellings
+from htmtwin.design import PipelineDesign
+from htmtwin.errors import InputError
+from htmtwin.progress import announce
+
+BATCH_PIXELS = 1 << 19
+MAX_FRAMES = 10_000_000
+PAPER_TRAIN, PAPER_TEST = 100, 60
+
+
+@dataclass(frozen=True)
+class Frames:
+    """Frames made on demand: frame i is the glyphs `picks[i]` side by side. `errors` counts its wrong characters."""
+
+    glyphs: Ints
+    picks: Ints
+    labels: Ints
+    errors: Ints | None = None
+
+    @classmethod
+    def of(cls, images: Ints, labels: Ints) -> "Frames":
+        """Frames that are these very images."""
+        return cls(images, np.arange(len(images))[:, None], np.asarray(labels))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def images(self, which: slice = slice(None)) -> Ints:
+        characters = self.glyphs[self.picks[which]]
+        frames, length, height, width = characters.shape
+        return characters.transpose(0, 2, 1, 3).reshape(frames, height, length * width)
+
+    def batches(self, size: int | None = None) -> Iterator[tuple[int, Ints, Ints]]:
+        """(index of the first frame, images, labels), by default in batches of a bounded number of pixels."""
+        size = size or max(1, BATCH_PIXELS // (self.glyphs.shape[1] * self.glyphs.shape[2] * self.picks.shape[1]))
+        for start in range(0, len(self), size):
+            which = slice(start, start + size)
+            yield start, self.images(which), self.labels[which]
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Training frames, then test frames."""
+
+    train: Frames
+    test: Frames
+    class_names: tuple[str, ...] = field(default=())
+
+    def __len__(self) -> int:
+        return len(self.train) + len(self.test)
+
+    def accuracy(self, winners: Ints, classes: int) -> float | None:
+        """The share of test frames whose winner is their label; None where there is no choice to make."""
+        if classes == 1 or len(self.test) == 0 or len(winners) != len(self.test):
+            return None
+        return float(np.mean(winners == self.test.labels))
+
+
+def make_workload(
+    design: PipelineDesign, dataset: Dataset, train: int | None = None, test: int | None = None, seed: int = 0
+) -> Workload:
+    """Frames for a design: words where it is ten glyphs wide, and otherwise single glyphs.
+
+    Without counts, words and the built-in sample give the paper's 100 + 60 frames, and other data is taken whole.
+    """
+    for count in (train, test):
+        if count is not None and not 0 <= count <= MAX_FRAMES:
+            raise InputError(f"the number of frames must be 0 to {MAX_FRAMES:,}, got {count:,}")
+    generators = np.random.default_rng(seed).spawn(2)
+    words = _takes_words(design, dataset)
+    if words or dataset.name == "sample":
+        train, test = PAPER_TRAIN if train is None else train, PAPER_TEST if test is None else test
+    if words:
+        assert train is not None and test is not None
+        test_errors = np.arange(test) // design.classes % len(ERROR_COUNTS)
+        workload = Workload(
+            _words(design, dataset.train, np.zeros(train, dtype=np.int64), generators[0]),
+            _words(design, dataset.test, test_errors, generators[1]),
+            tuple("".join(map(str, word)) for word in spellings(design.classes)),
+        )
+    else:
+        workload = Workload(
+            _glyphs(design, dataset, "training", train, generators[0]),
+            _glyphs(design, dataset, "test", test, generators[1]),
+            dataset.class_names[: design.classes],
+        )
+    if len(workload) == 0:
+        raise InputError("there are no frames to run, so nothing would be checked")
+    return workload
+
+
+def _takes_words(design: PipelineDesign, dataset: Dataset) -> bool:
+    height, width = design.image.shape
+    shapes = {image.shape for split in (dataset.train, dataset.test) for image in split.images[:1]}
+    if shapes == {(height, width)}:
+        return False
+    return width == WORD_LENGTH * height or (width % WORD_LENGTH == 0 and shapes == {(height, width // WORD_LENGTH)})
+
+
+def _words(design: PipelineDesign, split: Split, errors: Ints, generator: np.random.Generator) -> Frames:
+    labels = np.arange(len(errors)) % design.classes
+    picks = pick_glyphs(misspell(spellings(design.classes)[labels], errors, generator), split.labels, generator)
+    used, picks = np.unique(picks, return_inverse=True)
+    glyphs = to_frames(split, used, design, (design.image.height, design.image.width // WORD_LENGTH))
+    return Frames(glyphs, picks.reshape(-1, WORD_LENGTH), labels, errors)
+
+
+def _glyphs(
+    design: PipelineDesign, dataset: Dataset, part: str, count: int | None, generator: np.random.Generator
+) -> Frames:
+    split = dataset.train if part == "training" else dataset.test
+    order = np.arange(len(split)) if dataset.ordered else stratified_order(split.labels, generator)
+    if dataset.name == "sample":
+        order = order[split.labels[order] < design.classes]
+    if count is not None and count > len(order):
+        announce(f"{dataset.name} has {len(order):,} {part} glyphs for this design, so all of them are used")
+    order = order[:count]
+    if (highest := split.labels[order].max(initial=0)) >= design.classes:
+        raise InputError(
+            f"{dataset.name} has label {highest}, but the design has {design.classes} class(es); "
+            f"set 'classes: {len(dataset.class_names)}' in the design"
+        )
+    return Frames.of(to_frames(split, order, design, design.image.shape), split.labels[order])

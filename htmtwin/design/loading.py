@@ -1,0 +1,147 @@
+"""Reading, changing and saving designs."""
+
+import io
+import reprlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.error import MarkedYAMLError
+
+from htmtwin.design.base import Design
+from htmtwin.design.block import BlockDesign
+from htmtwin.design.hierarchy import HierarchyDesign
+from htmtwin.design.recognizer import RecognizerDesign
+from htmtwin.design.section import lower_keys
+from htmtwin.errors import InputError, suggestion
+from htmtwin.files import write_text
+
+PRESETS = Path(__file__).parent.parent / "presets"
+MAX_YAML_BYTES = 8 << 20
+POOLERS: dict[str, type[Design]] = {"block": BlockDesign, "coincidence": RecognizerDesign}
+
+Kind = TypeVar("Kind", bound=Design)
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.yaml"))
+
+
+def load_design(source: str | Path = "word") -> Design:
+    """The design with this preset name, or in this YAML file."""
+    if isinstance(source, str) and source.lower() in preset_names():
+        return parse_design(_preset_keys(source), source)
+    if not Path(source).is_file():
+        raise InputError(f"'{source}' is neither a design file nor a preset; {suggestion(str(source), preset_names())}")
+    return parse_design(read_yaml(Path(source)), str(source))
+
+
+def read_yaml(path: Path) -> Any:
+    """The plain data in a YAML file."""
+    if path.stat().st_size > MAX_YAML_BYTES:
+        raise InputError(f"{path} is past the limit of {MAX_YAML_BYTES >> 20} MB for a YAML file")
+    try:
+        return YAML(typ="safe", pure=True).load(path.read_bytes())
+    except MarkedYAMLError as error:
+        problem = str(error.problem).replace("character '\\t' that cannot start any token", "a tab; indent with spaces")
+        raise InputError(f"{path}, line {error.problem_mark.line + 1}: {problem}") from error
+    except (YAMLError, ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"{path} is not YAML text in UTF-8 or UTF-16: {str(error).splitlines()[0]}") from error
+
+
+def parse_design(keys: Any, origin: str = "design") -> Design:
+    """Check plain data and make a design of it. A `preset` key names a preset to start from."""
+    if not isinstance(keys, dict):
+        found = "nothing" if keys is None else reprlib.repr(keys)
+        raise InputError(f"{origin}: a design is a mapping such as 'classes: 10', found {found}")
+    try:
+        keys = _over_preset(lower_keys(keys))
+        return _kind_of(keys).model_validate(keys)
+    except ValidationError as error:
+        raise InputError(f"{origin}: {_first_problem(error)}") from error
+    except ValueError as error:
+        raise InputError(f"{origin}: {error}") from error
+
+
+def with_keys(design: Design, changes: Mapping[str, Any]) -> Design:
+    """A copy with dotted keys changed, as in `with_keys(design, {"hardware.lanes": 7})`."""
+    keys = design.model_dump(mode="json", exclude_unset=True)
+    for dotted, value in changes.items():
+        *sections, last = dotted.lower().split(".")
+        section = keys
+        for name in sections:
+            section = section.setdefault(name, {})
+            if not isinstance(section, dict):
+                raise InputError(f"design: '{name}' in '{dotted}' is not a section")
+        section[last] = value
+    if keys.get("pooler", {}).get("weights") and {"pooler.seed", "pooler.gamma"} & {key.lower() for key in changes}:
+        raise InputError("design: pooler.seed and pooler.gamma change nothing when pooler.weights is given")
+    return parse_design(keys)
+
+
+def parse_setting(text: str) -> tuple[str, Any]:
+    """Split 'hardware.lanes=7' into its dotted key and its value, which is YAML."""
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"expected KEY=VALUE, such as hardware.lanes=7, got '{text}'")
+    try:
+        return key.strip(), YAML(typ="safe", pure=True).load(value)
+    except YAMLError as error:
+        raise InputError(f"the value in '{text}' is not YAML") from error
+
+
+def require_kind(design: Design, kind: type[Kind]) -> Kind:
+    """`design`, if it is of this kind."""
+    if not isinstance(design, kind):
+        raise InputError(f"this needs {kind.description}, but was given {design.description}")
+    return design
+
+
+def save_design(design: Design, path: Path) -> Path:
+    """Write the resolved design as YAML."""
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.dump(design.resolved(), text)
+    return write_text(path, text.getvalue())
+
+
+def _preset_keys(name: str) -> dict[str, Any]:
+    if name.lower() not in preset_names():
+        raise ValueError(f"unknown preset '{name}'; {suggestion(name, preset_names())}")
+    return _over_preset(read_yaml(PRESETS / f"{name.lower()}.yaml"))
+
+
+def _over_preset(keys: dict[str, Any]) -> dict[str, Any]:
+    name = keys.pop("preset", None)
+    return keys if name is None else _merged(_preset_keys(name if isinstance(name, str) else reprlib.repr(name)), keys)
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in lower_keys(changes).items():
+        if isinstance(base.get(key), dict) and (value is None or isinstance(value, dict)):
+            value = _merged(base[key], value or {})
+        merged[key] = value
+    return merged
+
+
+def _kind_of(keys: dict[str, Any]) -> type[Design]:
+    if "hierarchy" in keys:
+        return HierarchyDesign
+    pooler = keys.get("pooler")
+    kind = lower_keys(pooler).get("kind") if isinstance(pooler, dict) else None
+    name = kind.lower() if isinstance(kind, str) else "block"
+    if name not in POOLERS:
+        raise ValueError(f"unknown pooler.kind '{kind}'; {suggestion(name, POOLERS)}")
+    return POOLERS[name]
+
+
+def _first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    where = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "value_error":
+        return ": ".join(filter(None, [where, str(problem["ctx"]["error"])]))
+    rule = "should be a mapping of keys" if problem["type"] == "model_type" else problem["msg"].removeprefix("Input ")
+    return f"{where} {rule}, got {reprlib.repr(problem['input'])}"

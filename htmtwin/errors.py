@@ -1,0 +1,19 @@
+"""Errors that are the user's to fix. The command line prints them as one message and exits with 2."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """A design, data file, trace or option is wrong."""
+
+
+class MissingTool(RuntimeError):
+    """A program or package is not installed; the message says how to get it."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest known one, or else all of them."""
+    known = list(known)
+    nearest = difflib.get_close_matches(name.lower(), known, n=1)
+    return f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(known)}"

@@ -1,0 +1,38 @@
+"""What `htmtwin reproduce` hands to an experiment, and gets back."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of `htmtwin reproduce`. None means the experiment's own default."""
+
+    out: Path
+    design: str | None = None
+    data: str | None = None
+    train: int | None = None
+    test: int | None = None
+    runs: int | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Row:
+    """One figure beside the paper's, both in the paper's unit."""
+
+    name: str
+    paper: float | None
+    measured: float
+    unit: str = "%"
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    """An experiment's rows, what a reader must know about them, and further keys for `--json`."""
+
+    title: str
+    rows: list[Row]
+    notes: list[str] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)

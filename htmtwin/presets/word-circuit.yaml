@@ -1,0 +1,3 @@
+# The paper's circuit: ten weight sets, and inhibition by the block's mean.
+preset: word
+pooler: {inhibition: mean, sets: 10}

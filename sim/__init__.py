@@ -1,0 +1,1 @@
+"""Benches, simulator runners and the scoreboard."""
