@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Protocol
 
 from htmtwin.arrays import Ints
-from htmtwin.design import BlockDesign, PipelineDesign
+from htmtwin.design import BlockDesign, PipelineDesign, RecognizerDesign
 from htmtwin.golden.block import BlockPipeline
 from htmtwin.trace import Record
 
@@ -29,8 +29,14 @@ class Pipeline(Protocol):
 
 def build_pipeline(design: PipelineDesign, state: Mapping[str, Ints] | None = None) -> Pipeline:
     """The golden model of a design, cleared or holding a copy of `state`."""
-    assert isinstance(design, BlockDesign)
-    pipeline: Pipeline = BlockPipeline(design)
+    pipeline: Pipeline
+    if isinstance(design, RecognizerDesign):
+        from htmtwin.golden.recognizer.pipeline import RecognizerPipeline  # needs the `learn` extra
+
+        pipeline = RecognizerPipeline(design)
+    else:
+        assert isinstance(design, BlockDesign)
+        pipeline = BlockPipeline(design)
     if state is not None:
         for name, values in pipeline.state.items():
             values[...] = state[name]

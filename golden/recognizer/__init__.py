@@ -1,0 +1,1 @@
+"""The learning recognizer, in integers. It needs the `learn` extra."""

@@ -1,0 +1,124 @@
+"""The learning recognizer as a scikit-learn classifier."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
+
+from htmtwin.arrays import Ints
+from htmtwin.design import RecognizerDesign, load_design, require_kind
+from htmtwin.errors import InputError
+from htmtwin.golden.recognizer.pipeline import RecognizerPipeline
+from htmtwin.golden.recognizer.views import BATCH_FRAMES, epoch_views
+from htmtwin.progress import progress_bar
+
+# The log-odds of a lead of one margin.
+SHARPNESS = 2.5
+
+
+class RecognizerClassifier(ClassifierMixin, BaseEstimator):
+    """Learns exactly the bits that the hardware would.
+
+    `design` is a design, a preset's name or a file. Samples are frames at the design's size and pixel depth, with
+    bright ink, as images or as flat rows. Labels from 0 to `classes` − 1 are the hardware's own; any others are
+    numbered in sorted order.
+    """
+
+    def __init__(self, design: RecognizerDesign | str = "digits", seed: int = 0, progress: bool = False) -> None:
+        self.design = design
+        self.seed = seed
+        self.progress = progress
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Forget everything, then learn for the design's `training.epochs`."""
+        self._start(y)
+        return self.partial_fit(X, y, epochs=self.pipeline_.design.training.epochs)
+
+    def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None, epochs: int = 1) -> Self:
+        """Learn further. The first call needs `classes` if named labels that it lacks will come later."""
+        if not hasattr(self, "pipeline_"):
+            self._start(y if classes is None else classes)
+        frames, labels = self._frames(X), column_or_1d(y)
+        check_consistent_length(frames, labels)
+        if len(unknown := labels[~np.isin(labels, self.classes_)]):
+            raise InputError(f"label {unknown[0]} is not one of the classes {', '.join(map(str, self.classes_))}")
+        indexes = np.searchsorted(self.classes_, labels)
+        with progress_bar("Training", epochs * len(frames), show=self.progress) as bar:
+            for _ in range(epochs):
+                for batch in epoch_views(self.pipeline_.design, frames, indexes, self.seed, self.epochs_):
+                    self.pipeline_.learn(*batch)
+                    bar.update(len(batch[1]))
+                self.epochs_ += 1
+        return self
+
+    def class_scores(self, X: ArrayLike) -> Ints:
+        """The hardware's scores, one column per entry of `classes_`."""
+        check_is_fitted(self)
+        frames = self._frames(X)
+        batches = np.split(frames, range(BATCH_FRAMES, len(frames), BATCH_FRAMES))
+        return np.vstack([self.pipeline_.scores(batch) for batch in batches])[:, : len(self.classes_)]
+
+    def decision_function(self, X: ArrayLike) -> Ints:
+        """The scores or, with two classes, the second's lead, as scikit-learn expects."""
+        scores = self.class_scores(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        return self.predict_with_confidence(X)[0]
+
+    def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
+        """A softmax of the scores in units of the margin."""
+        scores = self.class_scores(X)
+        return np.asarray(softmax(scores * (SHARPNESS / self.pipeline_.design.memory.margin), axis=1))
+
+    def predict_with_confidence(self, X: ArrayLike) -> tuple[NDArray[Any], NDArray[np.float64]]:
+        """Each frame's class and that class's probability."""
+        probabilities = self.predict_proba(X)
+        return self.classes_[probabilities.argmax(axis=1)], probabilities.max(axis=1)
+
+    def _start(self, labels: ArrayLike) -> None:
+        design = require_kind(
+            load_design(self.design) if isinstance(self.design, str) else self.design, RecognizerDesign
+        )
+        check_classification_targets(labels)
+        classes, numbers = np.unique(labels), np.arange(design.classes)
+        if len(classes) > design.classes:
+            raise InputError(f"there are {len(classes)} labels; set 'classes: {len(classes)}' in the design")
+        self.classes_ = numbers if classes.dtype.kind in "iu" and np.isin(classes, numbers).all() else classes
+        self.pipeline_ = RecognizerPipeline(design)
+        self.n_features_in_ = design.image.height * design.image.width
+        self.epochs_ = 0
+
+    def _frames(self, X: ArrayLike) -> Ints:
+        image = self.pipeline_.design.image
+        samples = check_array(X, allow_nd=True)
+        if samples.shape[1:] not in (image.shape, (self.n_features_in_,)):
+            raise InputError(f"samples must be {image.height}×{image.width}, as images or rows, got {samples.shape}")
+        if samples.min() < 0 or samples.max() > image.max_pixel or (samples.dtype.kind == "f" and (samples % 1).any()):
+            span = f"{samples.min():g} to {samples.max():g}"
+            raise InputError(f"pixels must be whole numbers from 0 to {image.max_pixel}, got {span}")
+        return np.asarray(samples, dtype=np.min_scalar_type(image.max_pixel)).reshape(-1, *image.shape)
+
+
+def build_classifier(design: RecognizerDesign, seed: int = 0) -> RecognizerClassifier:
+    """An untrained classifier that shows its progress."""
+    return RecognizerClassifier(design, seed, progress=True)
+
+
+def to_arrays(classifier: RecognizerClassifier) -> dict[str, Ints]:
+    """All that was learned, as the pipeline's and the hardware's state."""
+    return {name: values.copy() for name, values in classifier.pipeline_.state.items()}
+
+
+def from_arrays(design: RecognizerDesign, arrays: Mapping[str, Ints], seed: int = 0) -> RecognizerClassifier:
+    """A classifier holding a state from `to_arrays` or read back from the hardware, ready to read or learn more."""
+    classifier = build_classifier(design, seed)
+    classifier._start(np.arange(design.classes))
+    classifier.pipeline_.load(arrays)
+    return classifier

@@ -1,0 +1,89 @@
+"""The learning recognizer's stages, joined as a `Pipeline`."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from htmtwin.arrays import Bools, Ints
+from htmtwin.design import RecognizerDesign
+from htmtwin.errors import InputError
+from htmtwin.golden.checks import check_frames, check_labels
+from htmtwin.golden.recognizer import memory, pooler
+
+
+class RecognizerPipeline:
+    """Bit for bit what the hardware does. `learn` and `scores` are `train` and `match` without the long records."""
+
+    def __init__(self, design: RecognizerDesign) -> None:
+        self.design = design
+        self.state: dict[str, Ints] = {
+            name: np.zeros(shape, dtype=np.int64) for name, (shape, _, _) in design.state_layout.items()
+        }
+
+    def clear(self) -> None:
+        for values in self.state.values():
+            values[...] = 0
+
+    def load(self, state: Mapping[str, Ints]) -> None:
+        """Take a copy of a state, if the hardware could hold it."""
+        for name, (shape, lowest, highest) in self.design.state_layout.items():
+            values = state.get(name)
+            if values is None or values.shape != shape or values.dtype.kind not in "iu":
+                raise InputError(f"the model does not fit its design: '{name}' must be integers shaped {shape}")
+            if values.min() < lowest or values.max() > highest:
+                raise InputError(f"the model does not fit its design: '{name}' must be {lowest} to {highest}")
+        for name, values in self.state.items():
+            values[...] = state[name]
+
+    def train(self, images: Ints, labels: Ints) -> dict[str, Ints]:
+        adapted, names = self._adapt_and_name(images, labels)
+        codes = pooler.pool(self.design, names)
+        rivals, after, saturations = memory.correct(self.design, codes, labels, self.state["counters"])
+        counters = np.hstack([codes.dense(side, self.design.code_bits) for side in after])
+        learned = {"codebook": self._flat(adapted), "rival": rivals, "counters": counters, "saturations": saturations}
+        return self._pooled(names, codes) | learned
+
+    def match(self, images: Ints) -> dict[str, Ints]:
+        names = self._name(self._ink(images))
+        codes = pooler.pool(self.design, names)
+        scores = memory.score(self.design, codes, self.state["counters"])
+        return self._pooled(names, codes) | {"score": scores, "winner": scores.argmax(axis=1, keepdims=True)}
+
+    def learn(self, images: Ints, labels: Ints) -> None:
+        """Learn from frames in order."""
+        _, names = self._adapt_and_name(images, labels)
+        memory.correct(self.design, pooler.pool(self.design, names), labels, self.state["counters"])
+
+    def scores(self, images: Ints) -> Ints:
+        """Each frame's score for each class; the highest wins."""
+        codes = pooler.pool(self.design, self._name(self._ink(images)))
+        return memory.score(self.design, codes, self.state["counters"])
+
+    def _ink(self, images: Ints) -> Bools:
+        check_frames(self.design, images)
+        return np.ascontiguousarray(images >= self.design.ink_level)
+
+    def _name(self, ink: Bools, *, adapt: bool = False) -> Ints:
+        return pooler.name_patches(self.design, ink, self.state["codebook"], adapt=adapt)
+
+    def _adapt_and_name(self, images: Ints, labels: Ints) -> tuple[Ints, Ints]:
+        """Until the codebook freezes, each frame first moves it and is then named by the codebook that it left."""
+        ink = self._ink(images)
+        check_labels(self.design, labels, len(ink))
+        adapted, names = np.zeros((2, *ink.shape), dtype=np.int16)
+        adapting = min(len(ink), max(0, self.design.pooler.freeze_after - int(self.state["frames"][0])))
+        for frame in range(adapting):
+            adapted[frame] = self._name(ink[frame : frame + 1], adapt=True)[0]
+            names[frame] = self._name(ink[frame : frame + 1])[0]
+        names[adapting:] = self._name(ink[adapting:])
+        self.state["frames"] += adapting
+        return adapted, names
+
+    def _flat(self, names: Ints) -> Ints:
+        return names.reshape(len(names), self.design.stage_lengths["coincidence"])
+
+    def _pooled(self, names: Ints, codes: pooler.Codes) -> dict[str, Ints]:
+        return {
+            "coincidence": self._flat(names),
+            "sdr": codes.dense(np.ones(len(codes.bits), dtype=np.uint8), self.design.code_bits),
+        }

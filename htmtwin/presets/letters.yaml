@@ -1,0 +1,6 @@
+# The learning recognizer for the 28 Arabic letters, sized for an ECP5-85K.
+preset: digits
+image: {height: 32, width: 32}
+classes: 28
+pooler: {threshold: 0.25, window: 8, stride: 4, border: 0}
+hardware: {lanes: 16}
