@@ -1,3 +1,4 @@
-# The paper's circuit: ten weight sets, and inhibition by the block's mean.
+# The paper's circuit: ten weight sets, inhibition by the block's mean, and a memory cell of eight levels.
 preset: word
 pooler: {inhibition: mean, sets: 10}
+memory: {bits: 3}

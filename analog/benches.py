@@ -1,0 +1,190 @@
+"""Blocks wired to supplies and stimulus. The stimulus is made of pixels, logic bits and clock phases, nothing else."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from htmtwin.analog import blocks
+from htmtwin.analog.chip import Chip
+from htmtwin.analog.devices import equations
+from htmtwin.analog.gates import bias_generator, ladder, numbered
+from htmtwin.analog.netlist import Bench, Floats, Part, Source
+from htmtwin.analog.plan import Plan
+from htmtwin.arrays import Ints
+
+# Times within a frame, as shares of it.
+EDGE = 0.005
+SAMPLE = 0.48
+READ = (0.0, 0.5)
+WRITE = (0.5 + EDGE, 0.95)
+SET = (0.7, 0.9)
+MAX_STEP = 0.1
+
+
+@dataclass(frozen=True)
+class Corner:
+    """An operating condition. The supply scales every rail and clock but not the pixels."""
+
+    name: str
+    supply: float = 1.0
+    temperature_c: float | None = None
+
+
+NOMINAL = Corner("nominal")
+CORNERS = (
+    NOMINAL,
+    Corner("supply-10%", supply=0.9),
+    Corner("supply+10%", supply=1.1),
+    Corner("0C", temperature_c=0.0),
+    Corner("85C", temperature_c=85.0),
+)
+
+
+def sample_times(plan: Plan, frames: int) -> Floats:
+    """When each frame's outputs are read: just before its read phase ends."""
+    return np.asarray((np.arange(frames) + SAMPLE) * plan.design.analog.frame_s, dtype=np.float64)
+
+
+def per_frame(plan: Plan, node: str, volts: Iterable[float]) -> Source:
+    """A source that takes a new value at the start of each frame."""
+    frame_s, values = plan.design.analog.frame_s, [float(value) for value in volts]
+    points = [(0.0, values[0])]
+    for frame in range(1, len(values)):
+        if values[frame] != values[frame - 1]:
+            points += [(frame * frame_s, values[frame - 1]), ((frame + EDGE) * frame_s, values[frame])]
+    return Source(node, tuple(points))
+
+
+def pulses(plan: Plan, node: str, spans: Iterable[tuple[float, float]], idle_v: float, active_v: float) -> Source:
+    """A source that is active over spans of time, given in frames."""
+    points = {0.0: idle_v}
+    for start, end in sorted(spans):
+        points |= {start: idle_v, start + EDGE: active_v, end: active_v, end + EDGE: idle_v}
+    return Source(node, tuple((frames * plan.design.analog.frame_s, volts) for frames, volts in points.items()))
+
+
+def spans(frames: Iterable[float], phase: tuple[float, float]) -> list[tuple[float, float]]:
+    return [(frame + phase[0], frame + phase[1]) for frame in frames]
+
+
+def supply_v(plan: Plan, corner: Corner) -> float:
+    return plan.design.analog.supply_v * corner.supply
+
+
+def write_phases(
+    plan: Plan, corner: Corner, frames: Sequence[float], suffix: str = "", power_off: Sequence[tuple[float, float]] = ()
+) -> list[Source]:
+    """The two phases that write in `frames`."""
+    high = supply_v(plan, corner)
+    return [
+        pulses(plan, f"write{suffix}", spans(frames, WRITE), 0, high),
+        pulses(plan, f"set_n{suffix}", [*spans(frames, SET), *power_off], high, 0),
+    ]
+
+
+def adder_rails(plan: Plan, corner: Corner) -> list[Source]:
+    rails = {"vmid": plan.middle_v, "vup": plan.middle_v + plan.delta_v, "vdown": plan.middle_v - plan.delta_v}
+    return [Source.steady(node, volts * corner.supply) for node, volts in rails.items()]
+
+
+def references(plan: Plan, cells: int) -> list[Part]:
+    return [bias_generator(plan, cells).at("bias"), ladder(plan, cells).at("ladder")]
+
+
+def make_bench(
+    title: str,
+    plan: Plan,
+    corner: Corner,
+    parts: Iterable[Part],
+    sources: Iterable[Source],
+    probes: Iterable[str],
+    frames: float,
+    *,
+    dynamic: bool = False,
+) -> Bench:
+    """A bench of `frames` frames. Read-only devices keep their state equation if `dynamic`, or if they might move."""
+    analog = plan.design.analog
+    highest_read_v = max(analog.pixel_v, supply_v(plan, corner) / 2, plan.level_v(plan.levels) * corner.supply)
+    frozen = not dynamic and highest_read_v <= equations(analog.device).threshold_v
+    temperature = analog.temperature_c if corner.temperature_c is None else corner.temperature_c
+    times = (frames * analog.frame_s, MAX_STEP * analog.frame_s)
+    title = f"htmtwin {title}, {corner.name}"
+    return Bench(title, analog, tuple(parts), tuple(sources), tuple(probes), *times, temperature, frozen, not frozen)
+
+
+def pixel_nodes(plan: Plan, column: int) -> tuple[str, ...]:
+    return numbered(f"pixel{column}_", plan.weights.shape[1])
+
+
+def pixel_sources(plan: Plan, images: Ints) -> list[Source]:
+    volts = plan.column_pixels(images)
+    return [
+        per_frame(plan, node, volts[:, column, index])
+        for column in range(plan.design.code_bits)
+        for index, node in enumerate(pixel_nodes(plan, column))
+    ]
+
+
+def pooler_parts(chip: Chip, supply: str = "vdd") -> list[Part]:
+    """A receptor block for each column and the inhibition blocks, from `pixel…` to `overlap…`, `mean…` and `code…`."""
+    plan = chip.plan
+    parts: list[Part] = [
+        blocks.receptor_block(chip, column).at(f"receptor{column}", *pixel_nodes(plan, column), f"overlap{column}")
+        for column in range(plan.design.code_bits)
+    ]
+    for block in np.unique(plan.block_of_column):
+        columns = np.flatnonzero(plan.block_of_column == block).tolist()
+        nodes = [f"{name}{column}" for name in ("overlap", "code") for column in columns]
+        inhibition = blocks.inhibition_block(chip, columns)
+        parts.append(inhibition.at(f"inhibition{block}", *nodes, f"mean{block}", vdd=supply))
+    return parts
+
+
+def pooler_probes(plan: Plan) -> tuple[str, ...]:
+    columns = plan.design.code_bits
+    return *numbered("overlap", columns), *numbered("mean", plan.block_of_column.max() + 1), *numbered("code", columns)
+
+
+def pooler_bench(chip: Chip, images: Ints | None, corner: Corner = NOMINAL, frames: float = 0) -> Bench:
+    """The spatial pooler, one image a frame. With no images, the host program sets the pixels for `frames` frames."""
+    plan = chip.plan
+    columns = plan.design.code_bits
+    if images is None:
+        pixels = [Source(node, ()) for column in range(columns) for node in pixel_nodes(plan, column)]
+    else:
+        pixels, frames = pixel_sources(plan, images), len(images)
+    parts = [*pooler_parts(chip), bias_generator(plan, columns).at("bias")]
+    sources = [*pixels, Source.steady("vdd", supply_v(plan, corner))]
+    return make_bench("spatial pooler", plan, corner, parts, sources, pooler_probes(plan), frames)
+
+
+def chain_bench(chip: Chip, images: Ints, labels: Ints, corner: Corner = NOMINAL, *, dynamic: bool = False) -> Bench:
+    """The whole circuit. The first `len(labels)` images train; if none is left, a blank one reads the counters.
+
+    The pooler, the memory and the matcher have a supply each, so that each one's current is measured.
+    """
+    plan = chip.plan
+    classes, columns, high = plan.design.classes, plan.design.code_bits, supply_v(plan, corner)
+    images = images if len(images) > len(labels) else np.concatenate([images, np.zeros_like(images[:1])])
+    codes = numbered("code", columns)
+    parts = [*pooler_parts(chip, "vdd_pooler"), *references(plan, classes * columns)]
+    sources = [
+        *pixel_sources(plan, images),
+        *(Source.steady(node, high) for node in ("vdd", "vdd_pooler", "vdd_memory", "vdd_matcher")),
+        *adder_rails(plan, corner),
+        pulses(plan, "read", spans(range(len(images)), READ), 0, high),
+    ]
+    probes = list(pooler_probes(plan))
+    for label in range(classes):
+        nets = [numbered(f"{name}{label}_", columns) for name in ("template", "level", "delta", "sum")]
+        matches = numbered(f"match{label}_", columns)
+        for column, nodes in enumerate(zip(codes, *nets, strict=True)):
+            memory = blocks.temporal_memory(chip, label, column)
+            phases = {"write": f"write{label}", "set_n": f"set_n{label}"}
+            parts.append(memory.at(f"memory{label}_{column}", *nodes, **phases, vdd="vdd_memory"))
+        matcher = blocks.matcher(chip, label)
+        parts.append(matcher.at(f"matcher{label}", *codes, *nets[0], *matches, f"score{label}", vdd="vdd_matcher"))
+        sources += write_phases(plan, corner, np.flatnonzero(labels == label).tolist(), str(label))
+        probes += [*(node for net in nets for node in net), *matches, f"score{label}"]
+    return make_bench("whole chain", plan, corner, parts, sources, probes, len(images), dynamic=dynamic)

@@ -1,0 +1,57 @@
+"""The two memristor models as ngspice expressions in `v` (top against bottom) and the state `x` (0 to 1)."""
+
+from dataclasses import dataclass
+
+from htmtwin.design.analog import Device
+
+# VTEAM's state stops dead at its bounds, which Newton's method cannot follow; here it slows over this last stretch.
+BOUNDARY_WIDTH = 1e-3
+
+
+@dataclass(frozen=True)
+class Equations:
+    """`current` and `rate` (dx/dt) have `{v}` and `{x}` to fill in; `current` also has `{r_on}` and `{r_off}`."""
+
+    current: str
+    rate: str
+    on_state: int
+    threshold_v: float
+    linear: bool
+
+    def state(self, on: bool) -> int:
+        return self.on_state if on else 1 - self.on_state
+
+
+def equations(device: Device) -> Equations:
+    """The equations of the design's model."""
+    return _vteam(device) if device.model == "vteam" else _yakopcic(device)
+
+
+def _vteam(device: Device) -> Equations:
+    # The model's own voltage is −v, since in its convention a positive voltage turns the device off.
+    p = device.vteam
+    turn_off = f"{p.k_off / p.d!r}*pwr(-{{v}}/{p.v_off!r}-1,{p.alpha_off!r})*min(1,(1-{{x}})/{BOUNDARY_WIDTH})"
+    turn_on = f"{p.k_on / p.d!r}*pwr({{v}}/{-p.v_on!r}-1,{p.alpha_on!r})*min(1,{{x}}/{BOUNDARY_WIDTH})"
+    return Equations(
+        current="{v}/({r_on}+({r_off}-{r_on})*max({x},0))",
+        rate=f"({{v}} > {-p.v_on!r}) ? ({turn_on}) : (({{v}} < {-p.v_off!r}) ? ({turn_off}) : 0)",
+        on_state=0,
+        threshold_v=min(p.v_off, -p.v_on),
+        linear=True,
+    )
+
+
+def _yakopcic(device: Device) -> Equations:
+    # The published current is a·x·sinh(bv); here a = 1/(b·r_on), and r_off is a floor under the conductance.
+    p = device.yakopcic
+    rising = f"(({{x}} < {p.x_p!r}) ? 1 : (exp({-p.alpha_p!r}*({{x}}-{p.x_p!r}))*(1-{{x}})/{1 - p.x_p!r}))"
+    falling = f"(({{x}} > {1 - p.x_n!r}) ? 1 : (exp({p.alpha_n!r}*({{x}}-{1 - p.x_n!r}))*{{x}}/{1 - p.x_n!r}))"
+    turn_on = f"{p.a_p!r}*(exp({{v}})-exp({p.v_p!r}))*{rising}"
+    turn_off = f"{-p.a_n!r}*(exp(-{{v}})-exp({p.v_n!r}))*{falling}"
+    return Equations(
+        current=f"(1/{{r_off}}+(1/{{r_on}}-1/{{r_off}})*{{x}})*sinh({p.b!r}*{{v}})/{p.b!r}",
+        rate=f"({{v}} > {p.v_p!r}) ? ({turn_on}) : (({{v}} < {-p.v_n!r}) ? ({turn_off}) : 0)",
+        on_state=1,
+        threshold_v=min(p.v_p, p.v_n),
+        linear=False,
+    )

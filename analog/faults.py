@@ -1,0 +1,41 @@
+"""Faults to plant in a bench, to show that the checks notice them."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from htmtwin.analog.netlist import Bench, Instance, Memristor, Part
+
+
+def _stick_cell_device(part: Part) -> Part:
+    return replace(part, r_off=part.r_on) if isinstance(part, Memristor) and part.name == "m0" else part
+
+
+def _swap_comparator_inputs(part: Part) -> Part:
+    if isinstance(part, Instance) and part.name == "code0":
+        a, b, *rest = part.nodes
+        return replace(part, nodes=(b, a, *rest))
+    return part
+
+
+# For each fault: the top-level instance that gets it, and what it does to a part in there.
+_EDITS: dict[str, tuple[str, Callable[[Part], Part]]] = {
+    "stuck-memristor": (r"memory(0_0)?", _stick_cell_device),
+    "swapped-inputs": (r"inhibition0", _swap_comparator_inputs),
+}
+FAULTS = (*_EDITS, "no-convergence")
+
+
+def plant(fault: str, bench: Bench) -> Bench:
+    """The bench with one of `FAULTS`, if it holds the block that the fault is in."""
+    if fault == "no-convergence":
+        return replace(bench, unsolvable=True)
+    pattern, edit = _EDITS[fault]
+    parts = [_edited(part, edit) if re.fullmatch(pattern, part.name) else part for part in bench.parts]
+    return replace(bench, parts=tuple(parts))
+
+
+def _edited(part: Part, edit: Callable[[Part], Part]) -> Part:
+    if isinstance(part, Instance):
+        part = replace(part, block=replace(part.block, parts=tuple(_edited(inner, edit) for inner in part.block.parts)))
+    return edit(part)

@@ -1,0 +1,156 @@
+"""Circuits as plain values: parts, subcircuits and test benches, with no simulator behind them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from htmtwin.design.analog import Analog
+
+Floats = NDArray[np.float64]
+GROUND = "0"
+DIFFUSION_UM = 0.5  # the length of each drain and source
+
+
+@dataclass(frozen=True)
+class Transistor:
+    """`copies` transistors in parallel. An NMOS's body is at ground and a PMOS's at the block's `vdd`."""
+
+    name: str
+    kind: Literal["n", "p"]
+    drain: str
+    gate: str
+    source: str
+    width_um: float
+    length_um: float = 0.0  # never below the process's minimum
+    copies: int = 1
+
+
+@dataclass(frozen=True)
+class Memristor:
+    """Raising `top` above `bottom` turns it on. A `storage` device is written in use; the others are only read."""
+
+    name: str
+    top: str
+    bottom: str
+    r_on: float
+    r_off: float
+    on: bool
+    storage: bool = False
+
+
+@dataclass(frozen=True)
+class Resistor:
+    name: str
+    a: str
+    b: str
+    ohms: float
+
+
+@dataclass(frozen=True)
+class Capacitor:
+    name: str
+    a: str
+    b: str
+    farads: float
+
+
+@dataclass(frozen=True)
+class Offset:
+    """A comparator's sampled mismatch, as a voltage in series with one input."""
+
+    name: str
+    plus: str
+    minus: str
+    volts: float
+
+
+@dataclass(frozen=True)
+class Instance:
+    name: str
+    block: "Block"
+    nodes: tuple[str, ...]
+
+
+Part = Transistor | Memristor | Resistor | Capacitor | Offset | Instance
+
+
+@dataclass(frozen=True)
+class Block:
+    """A subcircuit. Equal blocks share one definition in the netlist."""
+
+    name: str
+    ports: tuple[str, ...]
+    parts: tuple[Part, ...]
+
+    def at(self, name: str, *nodes: str, **named: str) -> Instance:
+        """An instance: `nodes` go to the first ports, and any other port to the net of its own name unless `named`."""
+        if len(nodes) > len(self.ports) or not named.keys() <= set(self.ports[len(nodes) :]):
+            raise ValueError(f"{self.name} has the ports {self.ports}, got {nodes} and {named}")
+        return Instance(name, self, (*nodes, *(named.get(port, port) for port in self.ports[len(nodes) :])))
+
+
+def flatten(parts: tuple[Part, ...], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Part]]:
+    """Every device under `parts`, with the names of the instances that lead to it."""
+    for part in parts:
+        if isinstance(part, Instance):
+            yield from flatten(part.block.parts, (*path, part.name))
+        else:
+            yield path, part
+
+
+@dataclass(frozen=True)
+class Source:
+    """A supply or stimulus from a node to ground: straight lines through (seconds, volts).
+
+    With no points, the host program sets its voltage while the simulation runs.
+    """
+
+    node: str
+    points: tuple[tuple[float, float], ...]
+
+    @classmethod
+    def steady(cls, node: str, volts: float) -> "Source":
+        return cls(node, ((0.0, volts),))
+
+
+@dataclass(frozen=True)
+class Bench:
+    """One transient simulation.
+
+    With `frozen`, devices that are only read lose their state equation, which is exact below their threshold and
+    several times faster. `states` records every remaining state. `unsolvable` plants an equation with no solution.
+    """
+
+    title: str
+    analog: Analog
+    parts: tuple[Part, ...]
+    sources: tuple[Source, ...]
+    probes: tuple[str, ...]
+    stop_s: float
+    max_step_s: float
+    temperature_c: float
+    frozen: bool = False
+    states: bool = False
+    unsolvable: bool = False
+
+
+@dataclass(frozen=True)
+class Waves:
+    """What ngspice computed: node voltages, the current that each source delivers, and memristor states by path."""
+
+    time: Floats
+    volts: Mapping[str, Floats]
+    amps: Mapping[str, Floats]
+    states: Mapping[str, Floats] = field(default_factory=dict)
+    seconds: float = 0.0
+
+    def sample(self, nodes: list[str], times: Floats) -> Floats:
+        """Voltages, shaped (times, nodes)."""
+        return np.stack([np.interp(times, self.time, self.volts[node]) for node in nodes], axis=-1)
+
+
+class SimulationFailed(RuntimeError):
+    """ngspice did not reach the end of a simulation, so nothing that it computed is to be trusted."""

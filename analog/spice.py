@@ -1,0 +1,283 @@
+"""The only module that uses PySpice (GPL-3): it writes a bench as a netlist and runs it in ngspice's library."""
+
+import functools
+import logging
+import re
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PySpice.Spice.Netlist import Circuit, SubCircuit
+from PySpice.Spice.NgSpice.Shared import NgSpiceShared
+
+from htmtwin.analog.devices import equations
+from htmtwin.analog.netlist import (
+    DIFFUSION_UM,
+    GROUND,
+    Bench,
+    Block,
+    Capacitor,
+    Floats,
+    Instance,
+    Memristor,
+    Offset,
+    Part,
+    Resistor,
+    SimulationFailed,
+    Source,
+    Transistor,
+    Waves,
+    flatten,
+)
+from htmtwin.design.analog import Transistors
+from htmtwin.errors import InputError
+from htmtwin.tools import ngspice_library
+
+STATE_FARADS = 1e-12
+# Gear, because the trapezoid rings on a state at its bound. The tolerances halve the run time and move no sampled
+# voltage by more than a few tens of microvolts.
+OPTIONS = "method=gear chgtol=1e-13 abstol=1e-9 vntol=1e-5 bypass=1 noinit"
+_TROUBLE = re.compile(r"error|too small|abort|unknown subckt|could not find|can't find model|unable to find", re.I)
+
+# PySpice logs ngspice's every note as an error, and warns of each ngspice newer than itself.
+logging.getLogger("PySpice").setLevel(logging.CRITICAL)
+
+
+def netlist_text(bench: Bench, *, standalone: bool = False) -> str:
+    """The bench in SPICE. With `standalone`, `ngspice -b FILE` runs it and prints the probes."""
+    writer = _Writer(bench)
+    writer.place(writer.circuit, bench.parts)
+    for source in bench.sources:
+        writer.circuit.V(source.node, source.node, GROUND, _waveform(source))
+    if bench.unsolvable:
+        # Halfway through, this asks for a node that is high exactly when it is low.
+        writer.circuit.B(
+            "paradox", "paradox", GROUND, v=f"(time > {bench.stop_s / 2:.12g} && v(paradox) < 0.5) ? 1 : 0"
+        )
+    nodes = [*bench.probes, *(source.node for source in bench.sources), *_state_nodes(bench).values()]
+    lines = [
+        str(writer.circuit).rstrip(),
+        _models(bench.analog.transistors),
+        f".options {OPTIONS} temp={bench.temperature_c!r}",
+        *(f".save v({node})" for node in dict.fromkeys(nodes)),
+        *(f".save i(v{source.node})" for source in bench.sources),
+        f".tran {bench.max_step_s:.12g} {bench.stop_s:.12g} 0 {bench.max_step_s:.12g}",
+    ]
+    if standalone:
+        lines += [f".print tran v({node})" for node in bench.probes]
+    return "\n".join([*lines, ".end", ""])
+
+
+def simulate(bench: Bench) -> Waves:
+    """Run a bench to its end in this process, or raise `SimulationFailed`."""
+    start = time.process_time()
+    with _loaded(bench) as ngspice:
+        ngspice.command("run")
+        vectors = ngspice.vectors(bench.stop_s)
+    nodes = [*bench.probes, *(source.node for source in bench.sources)]
+    return Waves(
+        vectors["time"],
+        {node: vectors[node] for node in nodes},
+        {source.node: -vectors[f"v{source.node}#branch"] for source in bench.sources},
+        {path: vectors[node] for path, node in _state_nodes(bench).items()},
+        time.process_time() - start,
+    )
+
+
+class Stepper:
+    """A simulation that advances only when asked, with the host setting the sources that have no waveform."""
+
+    def __init__(self, ngspice: "_Ngspice", bench: Bench) -> None:
+        self._ngspice, self._bench = ngspice, bench
+        self.time = 0.0
+
+    def advance(self, volts: Mapping[str, float], ramp_s: float, until_s: float) -> dict[str, float]:
+        """Ramp the sources to `volts`, run just past `until_s` and return the probes' voltages there."""
+        ngspice = self._ngspice
+        for node, target in volts.items():
+            previous = ngspice.ramps.get(f"v{node}", (0, 0, 0, 0))[3]
+            ngspice.ramps[f"v{node}"] = (self.time, self.time + ramp_s, previous, target)
+        ngspice.command("delete all" if self.time else "echo")
+        ngspice.command(f"stop when time > {until_s:.12e}")
+        ngspice.command("resume" if self.time else "run")
+        vectors = ngspice.vectors(until_s)
+        self.time = float(vectors["time"][-1])
+        return {node: float(vectors[node][-1]) for node in self._bench.probes}
+
+
+@contextmanager
+def stepping(bench: Bench) -> Iterator[Stepper]:
+    """Load a bench for lock-step simulation."""
+    with _loaded(bench) as ngspice:
+        yield Stepper(ngspice, bench)
+
+
+class _Writer:
+    """Turns parts into PySpice elements, defining each distinct block once."""
+
+    def __init__(self, bench: Bench) -> None:
+        self.bench = bench
+        self.circuit = Circuit(bench.title)
+        self.equations = equations(bench.analog.device)
+        self.names: dict[Block, str] = {}
+        self.variants: Counter[str] = Counter()
+        device = SubCircuit("memristor", "top", "bottom", r_on=1, r_off=1, x0=0)
+        terms = {"v": "v(top,bottom)", "x": "v(x)", "r_on": "{r_on}", "r_off": "{r_off}"}
+        device.B("current", "top", "bottom", i=self.equations.current.format(**terms))
+        device.B("rate", GROUND, "x", i=f"{STATE_FARADS}*({self.equations.rate.format(**terms)})")
+        device.C("state", "x", GROUND, STATE_FARADS)
+        device.raw_spice = ".ic v(x)={x0}"
+        self.circuit.subcircuit(device)
+
+    def define(self, block: Block) -> str:
+        if block not in self.names:
+            self.variants[block.name] += 1
+            count = self.variants[block.name]
+            self.names[block] = block.name if count == 1 else f"{block.name}_{count}"
+            subcircuit = SubCircuit(self.names[block], *block.ports)
+            self.place(subcircuit, block.parts)
+            self.circuit.subcircuit(subcircuit)
+        return self.names[block]
+
+    def place(self, into: Any, parts: tuple[Part, ...]) -> None:
+        for part in parts:
+            match part:
+                case Instance():
+                    into.X(part.name, self.define(part.block), *part.nodes)
+                case Transistor():
+                    self._transistor(into, part)
+                case Memristor():
+                    self._memristor(into, part)
+                case Resistor():
+                    into.R(part.name, part.a, part.b, f"{part.ohms:.9g}")
+                case Capacitor():
+                    into.C(part.name, part.a, part.b, f"{part.farads:.9g}")
+                case Offset():
+                    into.V(part.name, part.plus, part.minus, f"{part.volts:.9g}")
+
+    def _transistor(self, into: Any, part: Transistor) -> None:
+        process = self.bench.analog.transistors
+        model, body = (process.nmos, GROUND) if part.kind == "n" else (process.pmos, "vdd")
+        um = 1e-6 if process.unit == "m" else 1.0
+        width, length, diffusion = (
+            part.width_um * um,
+            max(part.length_um, process.min_length_um) * um,
+            DIFFUSION_UM * um,
+        )
+        area, perimeter = width * diffusion, 2 * (width + diffusion)
+        sizes = {"w": width, "l": length, "ad": area, "as": area, "pd": perimeter, "ps": perimeter, "m": part.copies}
+        text = " ".join(f"{key}={value:.6g}" for key, value in sizes.items())
+        terminals = (part.drain, part.gate, part.source, body)
+        if process.kind == "model":
+            into.M(part.name, *terminals, model=model, raw_spice=text)
+        else:
+            into.X(part.name, f"{model} {text}", *terminals)
+
+    def _memristor(self, into: Any, part: Memristor) -> None:
+        state, r_on, r_off = self.equations.state(part.on), f"{part.r_on:.9g}", f"{part.r_off:.9g}"
+        if part.storage or not self.bench.frozen:
+            into.X(part.name, "memristor", part.top, part.bottom, r_on=r_on, r_off=r_off, x0=state)
+        elif self.equations.linear:
+            into.R(part.name, part.top, part.bottom, r_on if part.on else r_off)
+        else:
+            current = self.equations.current.format(v=f"v({part.top},{part.bottom})", x=state, r_on=r_on, r_off=r_off)
+            into.B(part.name, part.top, part.bottom, i=current)
+
+
+def _waveform(source: Source) -> str:
+    if not source.points:
+        return "external"  # with a DC value beside it, ngspice 39 crashes
+    if len(source.points) == 1:
+        return f"{source.points[0][1]:.9g}"
+    pairs = [f"{seconds:.12g} {volts:.9g}" for seconds, volts in source.points]
+    return "PWL(" + "\n+ ".join(" ".join(pairs[start : start + 6]) for start in range(0, len(pairs), 6)) + ")"
+
+
+def _models(process: Transistors) -> str:
+    if process.library is None:
+        return (resources.files("htmtwin.analog") / "generic180.lib").read_text(encoding="ascii").rstrip()
+    path = Path(process.library).expanduser().absolute()
+    if not path.is_file():
+        raise InputError(f"analog.transistors.library: there is no file {path}")
+    include = f'.lib "{path}" {process.section}' if process.section else f'.include "{path}"'
+    return include + ("\n.options scale=1e-6" if process.unit == "um" else "")
+
+
+def _state_nodes(bench: Bench) -> dict[str, str]:
+    paths = [
+        (*path, part.name)
+        for path, part in flatten(bench.parts if bench.states else ())
+        if isinstance(part, Memristor) and (part.storage or not bench.frozen)
+    ]
+    return {".".join(path): ".".join(f"x{name}" for name in path) + ".x" for path in paths}
+
+
+class _Ngspice(NgSpiceShared):
+    """PySpice takes any note on standard error for a failure, so this keeps the messages and judges them itself."""
+
+    def __init__(self) -> None:
+        self.trouble: list[str] = []
+        self.ramps: dict[str, tuple[float, float, float, float]] = {}
+        super().__init__()
+        self.command("set num_threads=1")
+
+    def send_char(self, message: str | bytes, ngspice_id: int) -> int:
+        self._error_in_stdout = self._error_in_stderr = False
+        stream, _, text = str(message).partition(" ")
+        if stream == "stderr" and (self.trouble or _TROUBLE.search(text)):
+            self.trouble.append(text.strip())
+        return 0
+
+    def get_vsrc_data(self, voltage: Any, now: float, source: str, ngspice_id: int) -> int:
+        start, end, before, after = self.ramps.get(source, (0, 1, 0, 0))
+        voltage[0] = before + (after - before) * min(1, max(0, (now - start) / (end - start)))
+        return 0
+
+    def command(self, text: str) -> None:
+        try:
+            self.exec_command(text)
+        except NameError as error:  # the base of all PySpice's errors
+            self.trouble.append(str(error))
+
+    def vectors(self, reached_s: float) -> dict[str, Floats]:
+        """Everything saved so far, provided that the simulation got to `reached_s` in good order."""
+        if self.trouble:
+            raise SimulationFailed(" ".join(self.trouble[:4]))
+        plot = self.plot(None, self.last_plot)
+        vectors = {re.sub(r"^v\((.*)\)$", r"\1", name.lower()): vector._data for name, vector in plot.items()}
+        end = max(vectors.get("time", [0.0])[-1:], default=0.0)
+        if end < reached_s * (1 - 1e-9):
+            raise SimulationFailed(f"it stopped at {end:.3g} s of {reached_s:.3g} s")
+        if not all(np.isfinite(values).all() for values in vectors.values()):
+            raise SimulationFailed("it gave values that are not finite")
+        return vectors
+
+
+@functools.cache
+def _ngspice() -> _Ngspice:
+    """The library is one simulator per process."""
+    _Ngspice.LIBRARY_PATH = ngspice_library().replace("{", "{{").replace("}", "}}")
+    return _Ngspice()
+
+
+@contextmanager
+def _loaded(bench: Bench) -> Iterator[_Ngspice]:
+    text, ngspice = netlist_text(bench), _ngspice()
+    ngspice.trouble, ngspice.ramps = [], {}
+    try:
+        try:
+            ngspice.load_circuit(text)
+        except NameError as error:
+            ngspice.trouble.append(str(error))
+        if ngspice.trouble:
+            refusal = InputError if bench.analog.transistors.library else SimulationFailed
+            raise refusal(f"ngspice cannot load the netlist with these transistors: {' '.join(ngspice.trouble[:6])}")
+        yield ngspice
+    finally:
+        for command in ("delete all", "remcirc", "destroy all"):
+            ngspice.command(command)
