@@ -1,41 +1,87 @@
 """Labelled glyphs."""
 
+import hashlib
+import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from htmtwin.arrays import Ints
+from htmtwin.data.images import ImageFiles
+from htmtwin.data.paper import Style
+from htmtwin.errors import InputError, suggestion
 
 Glyphs = NDArray[Any] | Sequence[NDArray[Any]]
+
+TEST_SHARE = 0.2
 
 
 @dataclass(frozen=True)
 class Split:
-    """Glyphs with bright ink, as one array or, where sizes differ, a list. Labels are class indexes."""
+    """Images, as one array or, where sizes differ, a sequence. Labels are class indexes.
+
+    `style` and `peak`, the highest pixel value, describe the whole data set, so that its splits are treated alike.
+    """
 
     images: Glyphs
     labels: Ints
+    style: Style = "ink"
+    peak: int | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def take(self, indexes: Ints) -> "Split":
-        images = self.images[indexes] if isinstance(self.images, np.ndarray) else [self.images[i] for i in indexes]
-        return Split(images, self.labels[indexes])
+        """These glyphs, in this order."""
+        images: Glyphs
+        if isinstance(self.images, np.ndarray):
+            images = self.images[indexes]
+        elif isinstance(self.images, ImageFiles):
+            images = self.images.take(indexes)
+        else:
+            images = [self.images[index] for index in indexes]
+        return replace(self, images=images, labels=self.labels[indexes])
+
+    def fingerprints(self) -> NDArray[np.uint64]:
+        """A hash of each image's pixels, which is the same wherever the image is stored."""
+        digests = (
+            hashlib.blake2b(repr(image.shape).encode() + image.astype("<u2").tobytes(), digest_size=8).digest()
+            for image in self.images
+        )
+        return np.frombuffer(b"".join(digests), dtype="<u8")
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """A training and a test split. `ordered` data is cut by taking its first glyphs, not by sampling."""
+    """A training and a test split. `ordered` data is cut by taking its first glyphs, not by sampling.
+
+    `held_out` says that the data came in one piece, and that the test split was drawn from it.
+    """
 
     name: str
     train: Split
     test: Split
     class_names: tuple[str, ...]
     ordered: bool = False
+    held_out: bool = False
+
+    def with_classes(self, class_names: Sequence[str]) -> "Dataset":
+        """The same data with labels that index these names, such as a model's."""
+        index = {name: position for position, name in enumerate(class_names)}
+        for label in np.union1d(self.train.labels, self.test.labels):
+            if (name := self.class_names[label]) not in index:
+                raise InputError(f"{self.name} has class '{name}', which the model lacks; {suggestion(name, index)}")
+        labels = np.array([index.get(name, -1) for name in self.class_names], dtype=np.int64)
+        train, test = (replace(split, labels=labels[split.labels]) for split in (self.train, self.test))
+        return replace(self, train=train, test=test, class_names=tuple(class_names))
+
+    def first(self, split: Split, count: int | None, generator: np.random.Generator) -> Split:
+        """`count` glyphs of one of the splits: its first if the data is ordered, and otherwise a stratified sample."""
+        order = np.arange(len(split)) if self.ordered else stratified_order(split.labels, generator)
+        return split.take(order[:count])
 
 
 def stratified_order(labels: Ints, generator: np.random.Generator) -> Ints:
@@ -46,3 +92,18 @@ def stratified_order(labels: Ints, generator: np.random.Generator) -> Ints:
         members = np.flatnonzero(labels[shuffled] == label)
         position[members] = np.arange(len(members)) / len(members)
     return shuffled[np.argsort(position, kind="stable")]
+
+
+def hold_out(split: Split, seed: int, share: float = TEST_SHARE) -> tuple[Split, Split]:
+    """Set a seeded share of each class aside for testing. Every class keeps a glyph to train on."""
+    generator = np.random.default_rng(seed)
+    tested = np.zeros(len(split), dtype=bool)
+    for label in np.unique(split.labels):
+        members = generator.permutation(np.flatnonzero(split.labels == label))
+        tested[members[: min(len(members) - 1, max(1, round(share * len(members))))]] = True
+    return split.take(np.flatnonzero(~tested)), split.take(np.flatnonzero(tested))
+
+
+def class_name(text: str) -> str:
+    """A name as it is compared: macOS stores the accents in a file name apart from their letters."""
+    return unicodedata.normalize("NFC", text.strip())

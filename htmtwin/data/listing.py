@@ -1,0 +1,84 @@
+"""The files in a folder or a zip, seen the same way. Nothing is ever unpacked to disk."""
+
+import contextlib
+import functools
+import os
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from htmtwin.data.limits import MAX_ARCHIVE_BYTES, MAX_FILE_BYTES, MAX_GLYPHS, check_limit, decoding
+from htmtwin.errors import InputError
+
+_STRAY = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
+_UTF8_NAME_FLAG = 0x800
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A file. `path` is relative to the folder or zip, and `where` is how a message names it."""
+
+    path: PurePosixPath
+    where: str
+    size: int
+    open: Callable[[], IO[bytes]]
+
+    @property
+    def suffix(self) -> str:
+        return self.path.suffix.lower()
+
+    def read(self, limit: int = MAX_FILE_BYTES) -> bytes:
+        check_limit(self.where, self.size, limit, "bytes")
+        with decoding(self.where, "a file"), self.open() as file:
+            return file.read(self.size)
+
+
+def file_entry(path: Path, root: Path | None = None) -> Entry:
+    """One file on disk."""
+    if not path.is_file():
+        raise InputError(f"{path} is not a file" if path.exists() else f"{path} does not exist")
+    relative = PurePosixPath(path.relative_to(root or path.parent).as_posix())
+    return Entry(relative, str(path), path.stat().st_size, lambda: path.open("rb"))
+
+
+def list_folder(root: Path) -> list[Entry]:
+    """Every file under a folder, in name order, without those that operating systems leave behind."""
+    entries: list[Entry] = []
+    for folder, folders, files in os.walk(root, onerror=_reraise, followlinks=True):
+        walked = [parent.resolve() for parent in (Path(folder), *Path(folder).parents)]
+        folders[:] = [name for name in folders if not _stray(name) and Path(folder, name).resolve() not in walked]
+        entries += [file_entry(Path(folder, name), root) for name in files if not _stray(name)]
+        check_limit(root, len(entries), MAX_GLYPHS, "files")
+    return sorted(entries, key=lambda entry: entry.path)
+
+
+def list_zip(path: Path | str) -> list[Entry]:
+    """The same for a zip, which stays open for as long as its entries are kept."""
+    with decoding(path, "a zip file"):
+        archive = zipfile.ZipFile(path)
+    members = archive.infolist()
+    check_limit(path, len(members), MAX_GLYPHS, "files")
+    check_limit(path, sum(member.file_size for member in members), MAX_ARCHIVE_BYTES, "bytes unpacked")
+    entries = []
+    for member in members:
+        name = member.filename
+        if not member.flag_bits & _UTF8_NAME_FLAG:
+            # macOS and Info-ZIP write UTF-8 names without saying so.
+            with contextlib.suppress(UnicodeError):
+                name = name.encode("cp437").decode()
+        name = name.replace("\\", "/")
+        inside = PurePosixPath(name.lstrip("/"))
+        if not name.endswith("/") and not any(map(_stray, inside.parts)):
+            opener = functools.partial(archive.open, member)
+            entries.append(Entry(inside, f"{path}/{inside}", member.file_size, opener))
+    return sorted(entries, key=lambda entry: entry.path)
+
+
+def _stray(name: str) -> bool:
+    return name.startswith((".", "~$")) or name.lower() in _STRAY
+
+
+def _reraise(error: OSError) -> None:
+    raise error
