@@ -1,0 +1,50 @@
+"""The matcher."""
+
+from typing import Any
+
+from amaranth.hdl import Module, Mux, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from htmtwin.hdl.block.geometry import Geometry
+from htmtwin.hdl.block.layouts import recall_layout
+from htmtwin.hdl.interface import Interface
+from htmtwin.hdl.pipeline import popcount, popcount_depth, register
+from htmtwin.hdl.streams import FLAGS, flow, pulse, summary_layout
+
+
+class Matcher(wiring.Component):
+    """Counts the bits in which a frame's code differs from each class's template, a word a clock.
+
+    A training frame has no scores, so class 0's counter counts its clamped counters instead.
+    The summary follows a frame's last word by `latency` clocks.
+    """
+
+    def __init__(self, geometry: Geometry, interface: Interface) -> None:
+        self._classes, self._score_bits = geometry.design.classes, interface.score_bits
+        self.latency = popcount_depth(geometry.slots) + 2
+        super().__init__(
+            {
+                "recalled": In(flow(recall_layout(geometry))),
+                "flags": In(FLAGS),
+                "summaries": Out(pulse(summary_layout(interface))),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        word, summary = self.recalled.payload, self.summaries.payload
+        ended = register(m, "ended", self.recalled.done, self.latency, reset=True)
+        counted = register(m, "counted", self.recalled.valid, self.latency - 1, reset=True)
+        for label in range(self._classes):
+            differing = (word.code ^ word.templates[label]) & word.compared
+            marked = register(m, f"marked{label}", differing if label else differing | word.clamped)
+            count = popcount(m, f"count{label}", marked)
+            score = Signal(self._score_bits, name=f"score{label}")
+            m.d.sync += score.eq(Mux(ended, 0, score) + Mux(counted, count, 0))
+            m.d.comb += summary.scores[label].eq(score)
+        m.d.comb += [
+            self.summaries.valid.eq(ended),
+            summary.flags.eq(register(m, "late_flags", self.flags, self.latency)),
+        ]
+        return m

@@ -1,0 +1,58 @@
+"""Cutting the pixel stream into frames."""
+
+from typing import Any
+
+from amaranth.hdl import Module, Signal
+from amaranth.lib import stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from htmtwin.hdl.interface import Interface
+from htmtwin.hdl.pipeline import Position, named, register
+from htmtwin.hdl.streams import beat_layout, flow, pixels_layout, ticket_layout
+
+
+class Framer(wiring.Component):
+    """Passes on at most a frame's worth of beats up to each TLAST, a clock later, and says what the frame was.
+
+    A frame may begin only while `room` is high, and `opened` pulses when it does. Once begun it stalls only while
+    `hold` is high. `ticket` is valid while `pixels.done` is.
+    """
+
+    LATENCY = 1
+
+    def __init__(self, interface: Interface) -> None:
+        self._design = interface.design
+        super().__init__(
+            {
+                "beats": In(stream.Signature(beat_layout(interface))),
+                "room": In(1),
+                "hold": In(1),
+                "opened": Out(1),
+                "pixels": Out(flow(pixels_layout(interface))),
+                "ticket": Out(ticket_layout(interface)),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        beat, flags = self.beats.payload, self.ticket.flags
+        inside = Signal()
+        overrun = Signal()
+        taken = named(m, "taken", self.beats.valid & self.beats.ready)
+        ended = named(m, "ended", taken & beat.last)
+        position = Position(m, "beat", self._design.frame_beats, taken, ended)
+
+        m.d.comb += [self.beats.ready.eq((inside | self.room) & ~self.hold), self.opened.eq(taken & ~inside)]
+        with m.If(taken):
+            m.d.sync += [inside.eq(~beat.last), overrun.eq((overrun | position.last) & ~beat.last)]
+        m.d.sync += [self.pixels.valid.eq(taken & ~overrun), self.pixels.done.eq(ended)]
+        m.d.comb += self.pixels.payload.eq(register(m, "pixel_beat", beat.pixels))
+
+        with m.If(~inside):
+            m.d.sync += [
+                self.ticket.label.eq(beat.label),
+                flags.train.eq(beat.train),
+                flags.unknown_label.eq(beat.train & (beat.label >= self._design.classes)),
+            ]
+        m.d.sync += [flags.short.eq(~position.last & ~overrun), flags.long.eq(overrun)]
+        return m

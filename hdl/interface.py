@@ -1,0 +1,236 @@
+"""The ports of `htm_top` and what their bits mean: all that a bench or a host needs to know of the hardware."""
+
+import enum
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from htmtwin.arrays import Bytes, Ints
+from htmtwin.design import PipelineDesign
+
+
+class Flag(enum.IntFlag):
+    """`m_axis_tuser`: what became of a frame."""
+
+    TRAIN = 1
+    SHORT = 2
+    LONG = 4
+    UNKNOWN_LABEL = 8
+
+
+MALFORMED = Flag.SHORT | Flag.LONG | Flag.UNKNOWN_LABEL
+
+
+class Operation(enum.IntEnum):
+    """`s_ctrl_tuser`."""
+
+    READ = 0
+    WRITE = 1
+    CLEAR = 2
+    RESERVED = 3
+
+
+def index_bits(count: int) -> int:
+    """The width of an index into `count` things; never 0, which Verilog cannot declare."""
+    return max(1, (count - 1).bit_length())
+
+
+def padded_bits(bits: int) -> int:
+    """The width that a value takes on a port: 8, 16, 32 or 64."""
+    return max(8, 1 << (bits - 1).bit_length())
+
+
+def value_dtype(bits: int, signed: bool) -> np.dtype[Any]:
+    """The little-endian type of such a value."""
+    return np.dtype(f"<{'i' if signed else 'u'}{padded_bits(bits) // 8}")
+
+
+class Port(NamedTuple):
+    name: str
+    is_input: bool
+    width: int
+    meaning: str
+
+
+@dataclass(frozen=True)
+class Stream:
+    """An AXI4-Stream. `fields` gives the width and meaning of each signal besides TVALID and TREADY."""
+
+    name: str
+    is_input: bool
+    fields: dict[str, tuple[int, str]]
+
+    @property
+    def ports(self) -> list[Port]:
+        return [
+            Port(f"{self.name}_tvalid", self.is_input, 1, "a beat is offered"),
+            Port(f"{self.name}_tready", not self.is_input, 1, "the beat is taken"),
+            *(Port(f"{self.name}_{field}", self.is_input, *rest) for field, rest in self.fields.items()),
+        ]
+
+
+@dataclass(frozen=True)
+class TracePort:
+    """A stage's trace output.
+
+    `order[beat, slot]` is the index in the stage's record of the value in that slot, or −1 for padding.
+    A `speculative` stage runs before the frame is known to be well formed, so a malformed one may leave beats on it.
+    """
+
+    stage: str
+    bits: int
+    order: Ints
+    signed: bool = False
+    speculative: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"trace_{self.stage}"
+
+    @property
+    def slots(self) -> int:
+        return int(self.order.shape[1])
+
+    @property
+    def slot_bits(self) -> int:
+        return 1 if self.bits == 1 and not self.signed else padded_bits(self.bits)
+
+    @property
+    def ports(self) -> list[Port]:
+        kind = f"{self.slots} × {self.slot_bits}-bit {'signed' if self.signed else 'unsigned'}, slot 0 in the low bits"
+        return [
+            Port(f"{self.name}_valid", False, 1, f"a beat of the {self.stage} stage; {len(self.order)} a frame"),
+            Port(f"{self.name}_done", False, 1, "a frame has left the stage"),
+            Port(f"{self.name}_data", False, self.slots * self.slot_bits, kind),
+        ]
+
+    @cached_property
+    def _positions(self) -> Ints:
+        """Where each value of a record is among a frame's slots."""
+        flat = self.order.ravel()
+        return np.argsort(flat, kind="stable")[np.count_nonzero(flat < 0) :]
+
+    def unpack(self, data: Bytes) -> Ints:
+        """(beats, bytes) of the data port as (beats, slots)."""
+        if self.slot_bits == 1:
+            return np.unpackbits(np.ascontiguousarray(data), bitorder="little").reshape(-1, data.shape[1] * 8)[
+                :, : self.slots
+            ]
+        return data.view(value_dtype(self.bits, self.signed))
+
+    def records(self, beats: Ints, counts: Ints) -> Ints | list[Ints]:
+        """Assemble frames of `counts` beats each. One with too few or too many gets the wrong length."""
+        if np.all(counts == len(self.order)):
+            return beats.reshape(len(counts), self.order.size).take(self._positions, axis=1)
+        frames = [frame.ravel() for frame in np.split(beats, np.cumsum(counts)[:-1])]
+        positions = self._positions
+        return [np.append(slots[positions[positions < len(slots)]], slots[self.order.size :]) for slots in frames]
+
+    def value_cycles(self, beat_cycles: Ints) -> Ints:
+        """The clock cycle of each value of a record, given those of the frame's beats."""
+        return beat_cycles.take(self._positions // self.slots, mode="clip")
+
+
+@dataclass(frozen=True)
+class StateArray:
+    """Learned values behind the control port. `addresses` has the shape of the golden model's array of this name."""
+
+    name: str
+    addresses: Ints
+    bits: int
+    signed: bool
+    address_rule: str
+
+    @property
+    def lowest(self) -> int:
+        return -(1 << (self.bits - 1)) if self.signed else 0
+
+    @property
+    def highest(self) -> int:
+        return (1 << (self.bits - self.signed)) - 1
+
+
+@dataclass(frozen=True)
+class Interface:
+    """The ports of one design.
+
+    `patience` bounds the cycles in which the hardware may neither take a beat nor finish a result, a clear included.
+    `unmapped` lists some addresses that the control port must refuse.
+    """
+
+    design: PipelineDesign
+    score_bits: int
+    score_signed: bool
+    pooler_and_memory_traces: tuple[TracePort, ...]
+    state: tuple[StateArray, ...]
+    address_bits: int
+    patience: int
+    unmapped: tuple[int, ...] = ()
+
+    @property
+    def pixel_bits(self) -> int:
+        return padded_bits(self.design.image.bits)
+
+    @property
+    def label_bits(self) -> int:
+        """Wide enough for one label too many, so that the port never turns an unknown label into a known one."""
+        return self.design.classes.bit_length()
+
+    @property
+    def result_bits(self) -> int:
+        return padded_bits(max(self.score_bits, index_bits(self.design.classes) + self.score_signed))
+
+    @property
+    def state_bits(self) -> int:
+        return padded_bits(max(array.bits for array in self.state))
+
+    @cached_property
+    def traces(self) -> tuple[TracePort, ...]:
+        score = TracePort("score", self.result_bits, np.arange(self.design.classes)[:, None], self.score_signed)
+        winner = TracePort("winner", self.result_bits, np.zeros((1, 1), dtype=np.int64))
+        return (*self.pooler_and_memory_traces, score, winner)
+
+    @cached_property
+    def streams(self) -> tuple[Stream, ...]:
+        lanes = self.design.lanes
+        pixels = {
+            "tdata": (lanes * self.pixel_bits, f"{lanes} × {self.pixel_bits}-bit pixels, lane 0 in the low bits"),
+            "tlast": (1, f"last of the frame's {self.design.frame_beats} beats"),
+            "tuser": (1 + self.label_bits, "on a frame's first beat: bit 0 set to train; the label above it"),
+        }
+        commands = {
+            "tdata": (self.state_bits, "value to write"),
+            "tdest": (self.address_bits, "address"),
+            "tuser": (2, "0 read, 1 write, 2 clear all"),
+        }
+        results = {
+            "tdata": (self.result_bits, "each class's score, then the winner; after training, the counters clamped"),
+            "tlast": (1, "last beat of the result"),
+            "tuser": (len(Flag), "bit 0 training frame, 1 too short, 2 too long, 3 unknown label"),
+        }
+        replies = {
+            "tdata": (self.state_bits, "value read; otherwise 0"),
+            "tuser": (1, "refused: no such address or operation"),
+        }
+        return (
+            Stream("s_axis", True, pixels),
+            Stream("s_ctrl", True, commands),
+            Stream("m_axis", False, results),
+            Stream("m_ctrl", False, replies),
+        )
+
+    @cached_property
+    def ports(self) -> tuple[Port, ...]:
+        clocking = [Port("clk", True, 1, "clock"), Port("rst", True, 1, "synchronous reset, active high")]
+        groups = [group.ports for group in self.streams] + [trace.ports for trace in self.traces]
+        return (*clocking, *(port for ports in groups for port in ports))
+
+    def frame_flags(self, beats: Ints, train: NDArray[np.bool_], labels: Ints) -> Ints:
+        """The flags that the hardware owes frames of these lengths, kinds and labels."""
+        wanted = self.design.frame_beats
+        unknown = train & (labels >= self.design.classes)
+        conditions = np.stack([train, beats < wanted, beats > wanted, unknown], axis=1)
+        return np.asarray(conditions @ np.array(list(Flag)))

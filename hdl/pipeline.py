@@ -1,0 +1,127 @@
+"""Small pieces from which the blocks' pipelines are made."""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from amaranth.hdl import Const, Module, Mux, Signal, Value, ValueCastable
+from amaranth.lib.memory import Memory
+
+from htmtwin.hdl.interface import index_bits
+
+# Four bits to count are one LUT per output bit on every FPGA.
+POPCOUNT_CHUNK = 4
+LONGEST_REGISTER_LINE = 4
+
+
+def named(m: Module, name: str, value: Any) -> Any:
+    """`value` as a wire. Amaranth shares no subexpressions, so anything used twice goes through here."""
+    wire = Signal(_shape(value), name=name)
+    m.d.comb += wire.eq(value)
+    return wire
+
+
+def register(m: Module, name: str, value: Any, cycles: int = 1, *, reset: bool = False) -> Any:
+    """`value`, `cycles` clocks later. Only what says that data is valid needs `reset`."""
+    for cycle in range(cycles):
+        stored = Signal(_shape(value), name=name if cycle == cycles - 1 else f"{name}_d{cycle}", reset_less=not reset)
+        m.d.sync += stored.eq(value)
+        value = stored
+    return value
+
+
+def _shape(value: Any) -> Any:
+    return value.shape() if isinstance(value, ValueCastable) else Value.cast(value).shape()
+
+
+def tree_depth(leaves: int) -> int:
+    """The cycles that `tree` takes."""
+    return (leaves - 1).bit_length()
+
+
+def tree(m: Module, name: str, leaves: Sequence[Any], combine: Callable[[Any, Any], Any] = operator.add) -> Any:
+    """Combine values in pairs, with a register after every level."""
+    for level in range(tree_depth(len(leaves))):
+        pairs = [functools.reduce(combine, leaves[i : i + 2]) for i in range(0, len(leaves), 2)]
+        leaves = [register(m, f"{name}_l{level}_{i}", pair) for i, pair in enumerate(pairs)]
+    return leaves[0]
+
+
+def larger(left: Any, right: Any) -> Any:
+    return Mux(left > right, left, right)
+
+
+def popcount_depth(bits: int) -> int:
+    """The cycles that `popcount` takes."""
+    return 1 + tree_depth(-(-bits // POPCOUNT_CHUNK))
+
+
+def popcount(m: Module, name: str, bits: Signal) -> Any:
+    """The number of bits set."""
+    counts = []
+    for start in range(0, len(bits), POPCOUNT_CHUNK):
+        chunk = bits[start : start + POPCOUNT_CHUNK]
+        count = functools.reduce(operator.add, chunk)[: len(chunk).bit_length()]
+        counts.append(register(m, f"{name}_c{start // POPCOUNT_CHUNK}", count))
+    return tree(m, name, counts)
+
+
+def times(value: Any, factor: int) -> Any:
+    """A product by a constant as shifts and adds, which leaves the FPGA's multipliers alone."""
+    terms = [value.shift_left(bit) for bit in range(factor.bit_length()) if factor >> bit & 1]
+    return functools.reduce(operator.add, terms) if terms else Const(0)
+
+
+def ram(m: Module, name: str, width: int, depth: int, init: Sequence[int] = ()) -> Memory:
+    """An inferred RAM whose user ignores a word read while it is written, so synthesis adds no logic for that."""
+    memory = Memory(shape=width, depth=max(depth, 2), init=init, attrs={"no_rw_check": 1})
+    m.submodules[name] = memory
+    return memory
+
+
+class Position:
+    """Counts 0 … limit − 1 and round again on `step`; `restart` wins over `step`. `last` comes from a register."""
+
+    def __init__(self, m: Module, name: str, limit: int, step: Any, restart: Any = 0) -> None:
+        if limit == 1:
+            self.value, self.last = Const(0), Const(1)
+            return
+        self.value = Signal(index_bits(limit), name=name)
+        self.last = Signal(name=f"{name}_last")
+        with m.If(restart | (step & self.last)):
+            m.d.sync += [self.value.eq(0), self.last.eq(0)]
+        with m.Elif(step):
+            m.d.sync += [self.value.eq(self.value + 1), self.last.eq(self.value == limit - 2)]
+
+
+def has_room(m: Module, name: str, capacity: int, take: Any, give_back: Any) -> Any:
+    """Whether fewer than `capacity` places are taken. It is a register, and lags `take` and `give_back` by a clock."""
+    taken = Signal(capacity, name=name)  # a thermometer code, so that no comparison follows the register
+    with m.If(take & ~give_back):
+        m.d.sync += taken.eq(taken.shift_left(1) | 1)
+    with m.Elif(give_back & ~take):
+        m.d.sync += taken.eq(taken.shift_right(1))
+    return ~taken[-1]
+
+
+def line_delay(m: Module, name: str, value: Any, length: int, push: Any) -> Signal:
+    """While `push` is high, the value that was pushed `length` pushes earlier."""
+    width = len(Value.cast(value))
+    registers = length
+    if length > LONGEST_REGISTER_LINE:
+        line = ram(m, f"{name}_ram", width, length - 1)
+        read, write = line.read_port(), line.write_port()
+        ahead = Position(m, f"{name}_ahead", length - 1, push).value
+        behind = Signal(len(ahead), init=length - 2, name=f"{name}_behind")
+        with m.If(push):
+            m.d.sync += behind.eq(ahead)
+        m.d.comb += [read.addr.eq(ahead), read.en.eq(push)]
+        m.d.comb += [write.addr.eq(behind), write.data.eq(value), write.en.eq(push)]
+        value, registers = read.data, 1
+    for position in range(registers):
+        stored = Signal(width, name=f"{name}_{position}", reset_less=True)
+        with m.If(push):
+            m.d.sync += stored.eq(value)
+        value = stored
+    return value

@@ -1,0 +1,67 @@
+"""`htm_top`: the core of any design behind conventional port names."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from amaranth.hdl import Cat, Module
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from htmtwin.arrays import Ints
+from htmtwin.design import BlockDesign, PipelineDesign
+from htmtwin.hdl.block.core import BlockCore
+from htmtwin.hdl.block.geometry import Geometry
+from htmtwin.hdl.interface import Interface
+
+
+def build_interface(design: PipelineDesign) -> Interface:
+    """The ports of a design's hardware."""
+    assert isinstance(design, BlockDesign)
+    return Geometry(design).interface()
+
+
+def build_core(design: PipelineDesign, state: Mapping[str, Ints] | None = None) -> wiring.Component:
+    """A design's hardware, with the members of `core_signature`. It starts from `state`, which reset keeps."""
+    assert isinstance(design, BlockDesign)
+    return BlockCore(Geometry(design), state)
+
+
+class Top(wiring.Component):
+    """Gives a core the flat ports of its `Interface`. It adds no logic."""
+
+    def __init__(self, interface: Interface, core: wiring.Component) -> None:
+        self.interface, self.core = interface, core
+        ports = [port for port in interface.ports if port.name not in ("clk", "rst")]
+        super().__init__({port.name: (In if port.is_input else Out)(port.width) for port in ports})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.core = core = self.core
+        for stream, inner in zip(
+            self.interface.streams, (core.beats, core.commands, core.results, core.replies), strict=True
+        ):
+            valid, ready = getattr(self, f"{stream.name}_tvalid"), getattr(self, f"{stream.name}_tready")
+            forward, back = ((inner.valid, valid), (ready, inner.ready))
+            m.d.comb += [sink.eq(source) if stream.is_input else source.eq(sink) for sink, source in (forward, back)]
+
+        beat, result = core.beats.payload, core.results.payload
+        lanes = (self.s_axis_tdata.word_select(lane, self.interface.pixel_bits) for lane in range(len(beat.pixels)))
+        m.d.comb += [
+            beat.pixels.eq(Cat(lane[: self.interface.design.image.bits] for lane in lanes)),
+            beat.last.eq(self.s_axis_tlast),
+            Cat(beat.train, beat.label).eq(self.s_axis_tuser),
+            core.commands.payload.eq(Cat(self.s_ctrl_tdata, self.s_ctrl_tdest, self.s_ctrl_tuser)),
+            Cat(self.m_axis_tdata, self.m_axis_tlast, self.m_axis_tuser).eq(result),
+            Cat(self.m_ctrl_tdata, self.m_ctrl_tuser).eq(core.replies.payload),
+        ]
+        for trace in self.interface.traces:
+            inner = getattr(core, trace.name)
+            valid, done, data = (getattr(self, port.name) for port in trace.ports)
+            m.d.comb += [valid.eq(inner.valid), done.eq(inner.done)]
+            m.d.comb += [data.word_select(slot, trace.slot_bits).eq(value) for slot, value in enumerate(inner.payload)]
+        return m
+
+
+def build_top(design: PipelineDesign, state: Mapping[str, Ints] | None = None) -> Top:
+    """`htm_top` for a design."""
+    return Top(build_interface(design), build_core(design, state))
