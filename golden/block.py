@@ -5,7 +5,7 @@ import numpy as np
 from htmtwin.arrays import Bytes, Ints
 from htmtwin.design import BlockDesign
 from htmtwin.design.block import HebbianMemory
-from htmtwin.errors import InputError
+from htmtwin.golden.checks import check_frames, check_labels
 
 
 def overlaps(images: Ints, weight_sets: Ints) -> Ints:
@@ -74,11 +74,8 @@ class BlockPipeline:
 
     def pool(self, images: Ints) -> dict[str, Ints]:
         """The pooler's stages, flat."""
-        image, pooler = self.design.image, self.design.pooler
-        if images.shape[1:] != image.shape or images.dtype.kind not in "biu":
-            raise InputError(f"frames must be {image.height}×{image.width} integers, got {images.shape} {images.dtype}")
-        if images.min(initial=0) < 0 or images.max(initial=0) > image.max_pixel:
-            raise InputError(f"pixels must be 0 to {image.max_pixel}, got {images.min()} to {images.max()}")
+        check_frames(self.design, images)
+        pooler = self.design.pooler
         overlap = overlaps(images, pooler.weight_sets)
         flat = (len(images), self.design.code_bits)
         return {"overlap": overlap.reshape(flat), "sdr": inhibit(overlap, pooler.m, pooler.inhibition).reshape(flat)}
@@ -92,8 +89,7 @@ class BlockPipeline:
         return pooled | self.match_codes(pooled["sdr"])
 
     def train_codes(self, codes: Ints, labels: Ints) -> dict[str, Ints]:
-        if len(labels) != len(codes) or not all(0 <= label < self.design.classes for label in labels):
-            raise InputError(f"each training frame needs a label from 0 to {self.design.classes - 1}")
+        check_labels(self.design, labels, len(codes))
         counters = self.state["counters"]
         after = np.empty(codes.shape, dtype=np.int64)
         saturations = np.empty((len(codes), 1), dtype=np.int64)

@@ -8,11 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from htmtwin.design.loading import design_difference
 from htmtwin.errors import InputError, suggestion
 from htmtwin.trace import Record, Trace, read_trace
-
-# They say how the results were computed, not what the results are.
-IMPLEMENTATION_KEYS = ("hardware", "analog")
 
 
 @dataclass(frozen=True)
@@ -121,15 +119,15 @@ class Comparison:
         record = actual or expected
         assert record is not None
         value = _value_at(_as_list(record), 0)
-        values = (None, value) if actual else (value, None)
+        wanted, got = (None, value) if actual else (value, None)
         self.fail(
-            Mismatch(record.frame, record.stage, 0, *values, _cycle_at(record, 0), reason), len(record.values) or 1
+            Mismatch(record.frame, record.stage, 0, wanted, got, _cycle_at(record, 0), reason), len(record.values) or 1
         )
 
 
 def compare_traces(expected: Trace, actual: Trace, stages: Sequence[str] | None = None) -> Comparison:
     """Compare two traces of one design, in every stage or only in `stages`."""
-    if difference := _design_difference(expected.design.resolved(), actual.design.resolved()):
+    if difference := design_difference(expected.design, actual.design):
         raise InputError(f"the traces are of different designs: {difference}")
     lengths = expected.design.stage_lengths
     for stage in stages or ():
@@ -155,17 +153,6 @@ def diff_traces(expected: Path, actual: Path, stages: Sequence[str] | None = Non
     """Compare two trace files, holding one record of each in memory."""
     with read_trace(expected) as wanted, read_trace(actual) as got:
         return compare_traces(wanted, got, stages)
-
-
-def _design_difference(left: dict[str, Any], right: dict[str, Any], prefix: str = "") -> str | None:
-    for key in left | right:
-        ours, theirs = left.get(key), right.get(key)
-        if ours == theirs or prefix + key in IMPLEMENTATION_KEYS:
-            continue
-        if isinstance(ours, dict) and isinstance(theirs, dict):
-            return _design_difference(ours, theirs, f"{prefix}{key}.")
-        return f"{prefix}{key} is {ours} in one and {theirs} in the other"
-    return None
 
 
 def _as_list(record: Record) -> list[Any]:

@@ -75,9 +75,9 @@ def tools_folder() -> Path:
 def find(tool: Tool) -> Installed | None:
     """The first suitable copy: on `PATH`, then in the tools folder."""
     for path in (shutil.which(tool.name), shutil.which(tool.name, path=tools_folder() / "bin")):
-        if path and (installed := _probe(tool, Path(path).absolute())):
-            if tool is not NGSPICE or _library_beside(installed):
-                return installed
+        installed = _probe(tool, Path(path).absolute()) if path else None
+        if installed and (tool is not NGSPICE or _library_beside(installed)):
+            return installed
     return None
 
 

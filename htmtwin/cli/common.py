@@ -59,11 +59,11 @@ def add_out(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, metavar="DIR", help="output folder (default: one under build/)")
 
 
-def design_from(args: argparse.Namespace) -> "Design":
+def design_from(args: argparse.Namespace, default: "Design | None" = None) -> "Design":
     """The design that `add_design`'s options name. It is noted in result.json."""
     from htmtwin.design.loading import load_design, parse_setting, with_keys
 
-    design = load_design(args.design or args.default_design)
+    design = default if default and not args.design else load_design(args.design or args.default_design)
     args.resolved_design = with_keys(design, dict(map(parse_setting, args.set))) if args.set else design
     return args.resolved_design  # type: ignore[no-any-return]
 
@@ -77,7 +77,8 @@ def out_folder(args: argparse.Namespace, name: str | None = None) -> Path:
 
     from htmtwin.progress import announce
 
-    name = name or Path(getattr(args, "design", None) or getattr(args, "default_design", "")).stem
+    subjects = (getattr(args, key, None) for key in ("design", "model", "default_design"))
+    name = name or Path(next(filter(None, subjects), "")).stem
     base: Path = args.out or Path("build", args.command, name)
     for attempt in itertools.count(1):
         folder = base if attempt == 1 or args.out else base.with_name(f"{base.name}-{attempt}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
@@ -11,9 +12,11 @@ from htmtwin.data.preprocess import to_frames
 from htmtwin.data.words import ERROR_COUNTS, WORD_LENGTH, misspell, pick_glyphs, spellings
 from htmtwin.design import PipelineDesign
 from htmtwin.errors import InputError
+from htmtwin.files import atomic_path
 from htmtwin.progress import announce
 
 BATCH_PIXELS = 1 << 19
+PREVIEW_PIXELS = 1 << 22
 MAX_FRAMES = 10_000_000
 PAPER_TRAIN, PAPER_TEST = 100, 60
 
@@ -40,9 +43,13 @@ class Frames:
         frames, length, height, width = characters.shape
         return characters.transpose(0, 2, 1, 3).reshape(frames, height, length * width)
 
+    def frames_in(self, pixels: int) -> int:
+        """How many frames, at least one, have about this many pixels."""
+        return max(1, int(pixels // (self.glyphs.shape[1] * self.glyphs.shape[2] * self.picks.shape[1])))
+
     def batches(self, size: int | None = None) -> Iterator[tuple[int, Ints, Ints]]:
         """(index of the first frame, images, labels), by default in batches of a bounded number of pixels."""
-        size = size or max(1, BATCH_PIXELS // (self.glyphs.shape[1] * self.glyphs.shape[2] * self.picks.shape[1]))
+        size = size or self.frames_in(BATCH_PIXELS)
         for start in range(0, len(self), size):
             which = slice(start, start + size)
             yield start, self.images(which), self.labels[which]
@@ -64,6 +71,21 @@ class Workload:
         if classes == 1 or len(self.test) == 0 or len(winners) != len(self.test):
             return None
         return float(np.mean(winners == self.test.labels))
+
+    def confusion(self, winners: Ints | None, classes: int) -> Ints | None:
+        """Test frames counted by label (rows) and winner (columns); None where there is no accuracy."""
+        if winners is None or self.accuracy(winners, classes) is None:
+            return None
+        return np.bincount(self.test.labels * classes + winners, minlength=classes**2).reshape(classes, classes)
+
+    def save_preview(self, path: Path) -> None:
+        """Keep the first training and test frames, by their numbers in the trace, for `htmtwin report` to show."""
+        first = slice(self.train.frames_in(PREVIEW_PIXELS))
+        numbers = [np.arange(len(self.train))[first], len(self.train) + np.arange(len(self.test))[first]]
+        images = np.concatenate([self.train.images(first), self.test.images(first)])
+        labels = np.concatenate([self.train.labels[first], self.test.labels[first]])
+        with atomic_path(path) as partial:
+            np.savez_compressed(partial, frames=np.concatenate(numbers), images=images, labels=labels)
 
 
 def make_workload(

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
-from ruamel.yaml import YAML, YAMLError
-from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from htmtwin.design.base import Design
 from htmtwin.design.block import BlockDesign
@@ -21,6 +21,9 @@ from htmtwin.files import write_text
 PRESETS = Path(__file__).parent.parent / "presets"
 MAX_YAML_BYTES = 8 << 20
 POOLERS: dict[str, type[Design]] = {"block": BlockDesign, "coincidence": RecognizerDesign}
+
+# They say how results are computed, not what the results are.
+IMPLEMENTATION_KEYS = ("hardware", "analog")
 
 Kind = TypeVar("Kind", bound=Design)
 
@@ -97,6 +100,22 @@ def require_kind(design: Design, kind: type[Kind]) -> Kind:
     if not isinstance(design, kind):
         raise InputError(f"this needs {kind.description}, but was given {design.description}")
     return design
+
+
+def design_difference(one: Design, other: Design) -> str | None:
+    """The first key, outside `hardware` and `analog`, in which two designs differ."""
+    return _difference(one.resolved(), other.resolved(), "")
+
+
+def _difference(one: dict[str, Any], other: dict[str, Any], prefix: str) -> str | None:
+    for key in one | other:
+        ours, theirs = one.get(key), other.get(key)
+        if ours == theirs or prefix + key in IMPLEMENTATION_KEYS:
+            continue
+        if isinstance(ours, dict) and isinstance(theirs, dict):
+            return _difference(ours, theirs, f"{prefix}{key}.")
+        return f"{prefix}{key} is {reprlib.repr(ours)} in one and {reprlib.repr(theirs)} in the other"
+    return None
 
 
 def save_design(design: Design, path: Path) -> Path:

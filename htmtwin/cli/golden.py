@@ -1,0 +1,31 @@
+"""`htmtwin golden`."""
+
+import argparse
+
+from htmtwin.cli.common import Outcome, add_data, add_out, out_folder
+from htmtwin.cli.hardware import add_subject, subject_from, workload_from
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_subject(parser)
+    add_data(parser)
+    add_out(parser)
+
+
+def run(args: argparse.Namespace) -> Outcome:
+    from htmtwin.golden.run import run_golden
+
+    subject = subject_from(args)
+    workload = workload_from(args, subject)
+    trace = out_folder(args) / "golden.jsonl"
+    workload.save_preview(trace.with_name("inputs.npz"))
+    golden = run_golden(subject.design, workload, trace, subject.state)
+    accuracy = workload.accuracy(golden.winners, subject.design.classes)
+    lines = [
+        f"Trained on {len(workload.train):,} frames and tested {len(workload.test):,}.",
+        f"Counters clamped: {golden.saturations:,}",
+        *([] if accuracy is None else [f"Accuracy: {accuracy:.2%}"]),
+        f"Trace: {trace}",
+    ]
+    result = {"frames": len(workload), "accuracy": accuracy, "saturations": golden.saturations, "trace": trace}
+    return Outcome(result, "\n".join(lines))

@@ -1,0 +1,53 @@
+"""Options of the commands that take a design with hardware."""
+
+import argparse
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from htmtwin.cli.common import add_design, design_from
+from htmtwin.errors import InputError
+
+if TYPE_CHECKING:
+    from htmtwin.arrays import Ints
+    from htmtwin.data.frames import Workload
+    from htmtwin.design import PipelineDesign
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A design and, with `--model`, what it has learned."""
+
+    design: "PipelineDesign"
+    state: "dict[str, Ints] | None" = None
+    class_names: tuple[str, ...] | None = None
+
+
+def add_subject(parser: argparse.ArgumentParser, default: str = "word") -> None:
+    add_design(parser, default)
+    parser.add_argument("--model", type=Path, metavar="FILE", help="start from this trained model, and its design")
+
+
+def subject_from(args: argparse.Namespace) -> Subject:
+    """What `add_subject`'s options name. Beside a model, a design may differ from the model's only in its hardware."""
+    from htmtwin.design import PipelineDesign, require_kind
+    from htmtwin.design.loading import design_difference
+
+    if args.model is None:
+        return Subject(require_kind(design_from(args), PipelineDesign))
+    from htmtwin.model_file import load_model
+
+    model = load_model(args.model)
+    design = design_from(args, require_kind(model.design, PipelineDesign))
+    if difference := design_difference(design, model.design):
+        raise InputError(f"the design is not that of {args.model}: {difference}")
+    return Subject(require_kind(design, PipelineDesign), dict(model.arrays), tuple(model.class_names))
+
+
+def workload_from(args: argparse.Namespace, subject: Subject) -> "Workload":
+    """The frames that `add_data`'s options name. A model is trained further only if `--train` says so."""
+    from htmtwin.data import load_dataset
+    from htmtwin.data.frames import make_workload
+
+    train = 0 if subject.state is not None and args.train is None else args.train
+    return make_workload(subject.design, load_dataset(args.data), train, args.test, args.seed)

@@ -1,0 +1,96 @@
+"""Reading records out of a bench's log. Nothing here knows the golden model."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from htmtwin.arrays import Bools, Ints
+from htmtwin.hdl.interface import MALFORMED, Flag, Interface, TracePort, value_dtype
+from htmtwin.sim.protocol import Events, Log
+from htmtwin.trace import Record
+
+# Checked like stages, but not part of a trace: m_axis's flags, a training frame's one beat, and the two trace ports
+# that repeat m_axis.
+PORT_CHECKS = ("flags", "saturations", "trace_score", "trace_winner")
+
+
+@dataclass(frozen=True)
+class StageRows:
+    """One stage's records in a step. `frames` count from the step's first; `cycles(row)` dates each value."""
+
+    frames: Ints
+    values: Ints | list[Ints]
+    cycles: Callable[[int], Ints | None] = lambda row: None
+
+
+Stages = dict[str, StageRows]
+
+
+def records(stages: Mapping[str, StageRows], order: Mapping[str, int], first_frame: int) -> Iterator[Record]:
+    """The records of the stages in `order`, by frame and then in that order."""
+    places = [
+        (int(frame), rank, row, stage)
+        for rank, stage in enumerate(order)
+        if stage in stages
+        for row, frame in enumerate(stages[stage].frames)
+    ]
+    for frame, _, row, stage in sorted(places):
+        yield Record(first_frame + frame, stage, stages[stage].values[row], stages[stage].cycles(row))
+
+
+def observe(interface: Interface, log: Log, malformed: Bools) -> Stages:
+    """Every record on the ports. `malformed` marks the frames that were sent so, whose early stages mean nothing."""
+    stages = _results(interface, log.events["m_axis"])
+    for trace in interface.traces:
+        name = trace.name if trace.name in PORT_CHECKS else trace.stage
+        stages[name] = _tap(trace, log.events[trace.name], malformed)
+    return stages
+
+
+def frames_finished(log: Log, channel: str) -> int:
+    """How many frames have left a trace port or `m_axis`."""
+    events = log.events[channel]
+    return int(np.count_nonzero(events.columns["done" if "done" in events.columns else "tlast"]))
+
+
+def _tap(trace: TracePort, events: Events, malformed: Bools) -> StageRows:
+    valid, done = events.numbers("valid") != 0, events.numbers("done") != 0
+    frame = np.cumsum(done) - done
+    if trace.speculative and malformed.any():
+        valid &= ~np.isin(frame, np.flatnonzero(malformed))
+    kept = slice(None) if valid.all() else valid
+    counts = np.bincount(frame[kept])
+    frames = np.flatnonzero(counts)
+    counts, cycles = counts[frames], events.cycles[kept]
+    ends = np.cumsum(counts)
+    values = trace.records(trace.unpack(events.columns["data"][kept]), counts)
+    return StageRows(frames, values, lambda row: trace.value_cycles(cycles[ends[row] - counts[row] : ends[row]]))
+
+
+def _results(interface: Interface, events: Events) -> Stages:
+    values = events.columns["tdata"].view(value_dtype(interface.result_bits, interface.score_signed))[:, 0]
+    user = events.numbers("tuser").astype(np.int64)
+    # Beats after the last TLAST make one more result, so that they are not lost.
+    ends = np.union1d(np.flatnonzero(events.numbers("tlast")), np.arange(len(values))[-1:]) + 1
+    starts = np.append(0, ends)[:-1]
+    frames = np.arange(len(ends))
+    flags = user[starts]
+    flags[np.searchsorted(ends, np.flatnonzero(user != flags.repeat(ends - starts)), side="right")] = -1
+    matched = user[starts] & (Flag.TRAIN | MALFORMED) == 0
+
+    def rows(chosen: Bools, first: Ints, beyond: Ints) -> StageRows:
+        first, beyond = first[chosen], beyond[chosen]
+        lengths = np.unique(beyond - first)
+        if len(lengths) == 1:
+            found: Ints | list[Ints] = values[first[:, None] + np.arange(lengths[0])]
+        else:
+            found = [values[start:end] for start, end in zip(first, beyond, strict=True)]
+        return StageRows(frames[chosen], found, lambda row: events.cycles[first[row] : beyond[row]])
+
+    return {
+        "score": rows(matched, starts, ends - 1),
+        "winner": rows(matched, ends - 1, ends),
+        "flags": StageRows(frames, flags[:, None], lambda row: events.cycles[starts[row : row + 1]]),
+        "saturations": rows(~matched, starts, ends),
+    }

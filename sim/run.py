@@ -1,0 +1,69 @@
+"""Simulating a design's Verilog on a workload and comparing it with the golden model."""
+
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Literal
+
+from htmtwin.arrays import Ints
+from htmtwin.data.frames import Workload
+from htmtwin.design import PipelineDesign
+from htmtwin.errors import InputError
+from htmtwin.files import atomic_path
+from htmtwin.hdl.export import TOP, export_verilog
+from htmtwin.hdl.top import build_interface
+from htmtwin.sim.check import Check, Options, SimResult
+from htmtwin.sim.icarus import build_icarus
+from htmtwin.sim.simulator import Simulator, channels_of, find_top
+from htmtwin.sim.verilator import build_fast
+
+BUILDERS: dict[str, Callable[..., Simulator]] = {"icarus": build_icarus, "fast": build_fast}
+OUTPUTS = ("golden.jsonl", "hardware.jsonl", "waves.fst", "waves.vcd")
+
+# Icarus needs about a minute for this many, so of a larger state it reads back a seeded sample.
+ICARUS_READBACK = 20_000
+
+
+def simulate(
+    design: PipelineDesign,
+    workload: Workload,
+    out: Path,
+    *,
+    simulator: Literal["icarus", "fast"] = "icarus",
+    verilog: Path | None = None,
+    state: Mapping[str, Ints] | None = None,
+    all_traces: bool = False,
+    waves: bool = False,
+    whole_state: bool = False,
+    options: Options = Options(),  # noqa: B008 (it is frozen)
+) -> SimResult:
+    """Export a design to `out`, simulate that very file (or `verilog`), and compare every stage with golden.
+
+    Icarus writes golden.jsonl and hardware.jsonl whole; the fast simulator only around a mismatch, unless `all_traces`.
+    `state` is what the hardware was built to start from. `whole_state` reads all of it back, however long that takes.
+    """
+    start = time.perf_counter()
+    interface = build_interface(design)
+    if verilog is not None and not verilog.is_file():
+        raise InputError(f"there is no Verilog file {verilog}")
+    for name in OUTPUTS:
+        (out / name).unlink(missing_ok=True)
+    source = verilog or export_verilog(design, out, state).verilog
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="htmtwin-")))
+        built = BUILDERS[simulator]([source], find_top(source, TOP), channels_of(interface), scratch, waves=waves)
+        options = options.but(
+            traces="all" if all_traces or simulator == "icarus" else "mismatch",
+            readback=ICARUS_READBACK if simulator == "icarus" and not whole_state else None,
+            jobs=options.jobs if simulator == "fast" and not waves else 1,
+        )
+        result = Check(interface, built, options, state).run(workload, out)
+        if built.waves and built.waves.exists():
+            result.waves = out / built.waves.name
+            with atomic_path(result.waves) as partial:
+                shutil.move(built.waves, partial)
+    result.total_seconds = time.perf_counter() - start
+    return result
