@@ -129,8 +129,8 @@ class TracePort:
         positions = self._positions
         return [np.append(slots[positions[positions < len(slots)]], slots[self.order.size :]) for slots in frames]
 
-    def value_cycles(self, beat_cycles: Ints) -> Ints:
-        """The clock cycle of each value of a record, given those of the frame's beats."""
+    def value_cycles(self, beat_cycles: Ints, beats: Ints) -> Ints:
+        """The clock cycle of each value of a record, given the frame's beats and their cycles."""
         return beat_cycles.take(self._positions // self.slots, mode="clip")
 
 

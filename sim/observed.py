@@ -64,8 +64,13 @@ def _tap(trace: TracePort, events: Events, malformed: Bools) -> StageRows:
     frames = np.flatnonzero(counts)
     counts, cycles = counts[frames], events.cycles[kept]
     ends = np.cumsum(counts)
-    values = trace.records(trace.unpack(events.columns["data"][kept]), counts)
-    return StageRows(frames, values, lambda row: trace.value_cycles(cycles[ends[row] - counts[row] : ends[row]]))
+    beats = trace.unpack(events.columns["data"][kept])
+
+    def value_cycles(row: int) -> Ints:
+        span = slice(ends[row] - counts[row], ends[row])
+        return trace.value_cycles(cycles[span], beats[span])
+
+    return StageRows(frames, trace.records(beats, counts), value_cycles)
 
 
 def _results(interface: Interface, events: Events) -> Stages:

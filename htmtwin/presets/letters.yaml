@@ -2,5 +2,6 @@
 preset: digits
 image: {height: 32, width: 32}
 classes: 28
+preprocess: {ink: 0.16, fill: 0.8125, centre: box, deskew: false}
 pooler: {threshold: 0.25, window: 8, stride: 4, border: 0}
 hardware: {lanes: 16}
