@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from htmtwin.arrays import Ints
 from htmtwin.data.frames import Workload
-from htmtwin.design import PipelineDesign
+from htmtwin.design import BlockDesign, PipelineDesign
+from htmtwin.golden.block import match_percent
 from htmtwin.golden.pipeline import build_pipeline, stage_records
 from htmtwin.trace import stages_present, write_trace
 
@@ -46,3 +48,12 @@ def run_golden(
             if writer:
                 writer.write(stage_records(design.frame_stages(False), results, trained + start))
     return GoldenRun(scores, winners, saturations, pipeline.state)
+
+
+def matches_by_errors(design: BlockDesign, workload: Workload, scores: Ints) -> dict[int, NDArray[np.float64]]:
+    """The test words' match with their own class in percent, by their number of wrong characters."""
+    errors = workload.test.errors
+    if errors is None:
+        return {}
+    matches = match_percent(scores[np.arange(len(scores)), workload.test.labels], design.code_bits)
+    return {int(count): matches[errors == count] for count in np.unique(errors)}

@@ -9,6 +9,7 @@ from htmtwin.cli.hardware import add_subject, subject_from, workload_from
 
 if TYPE_CHECKING:
     from htmtwin.data.frames import Workload
+    from htmtwin.design import PipelineDesign
     from htmtwin.sim.check import SimResult
 
 
@@ -57,6 +58,10 @@ def run(args: argparse.Namespace) -> Outcome:
     )
     write_junit(found, out / "junit.xml")
     lines = _summary(found, workload, args.simulator) if found.passed else _failure(found)
+    matches = _mean_matches(subject.design, workload, found)
+    if matches:
+        by_errors = ", ".join(f"{errors}: {match:.2f}%" for errors, match in matches.items())
+        lines.append(f"  Match       by wrong characters, {by_errors}")
     if found.passed and args.save_model:
         from htmtwin.model_file import save_model
 
@@ -68,9 +73,19 @@ def run(args: argparse.Namespace) -> Outcome:
         **found.as_dict(),
         "confusion": workload.confusion(found.winners, subject.design.classes),
         "class_names": workload.class_names,
+        "match_by_errors": matches,
         "out": out,
     }
     return Outcome(result, "\n".join([*lines, f"  Files       {out}"]), found.passed)
+
+
+def _mean_matches(design: "PipelineDesign", workload: "Workload", found: "SimResult") -> dict[int, float]:
+    from htmtwin.design import BlockDesign
+    from htmtwin.golden.run import matches_by_errors
+
+    if not found.passed or found.scores is None or not isinstance(design, BlockDesign):
+        return {}
+    return {errors: float(each.mean()) for errors, each in matches_by_errors(design, workload, found.scores).items()}
 
 
 def _summary(found: "SimResult", workload: "Workload", simulator: str) -> list[str]:
