@@ -49,5 +49,9 @@ def workload_from(args: argparse.Namespace, subject: Subject) -> "Workload":
     from htmtwin.data import load_dataset
     from htmtwin.data.frames import make_workload
 
-    train = 0 if subject.state is not None and args.train is None else args.train
-    return make_workload(subject.design, load_dataset(args.data), train, args.test, args.seed)
+    if subject.state is None:
+        return make_workload(subject.design, load_dataset(args.data, args.seed), args.train, args.test, args.seed)
+    from htmtwin.model_file import load_model
+    from htmtwin.models import model_workload
+
+    return model_workload(load_model(args.model), args.data, args.train or 0, args.test, args.seed)

@@ -71,6 +71,13 @@ class Dataset:
     def with_classes(self, class_names: Sequence[str]) -> "Dataset":
         """The same data with labels that index these names, such as a model's."""
         index = {name: position for position, name in enumerate(class_names)}
+        if (
+            self.ordered
+            and self.class_names == tuple(map(str, range(len(self.class_names))))
+            and "0" not in index
+            and len(self.class_names) <= len(index)
+        ):
+            return replace(self, class_names=tuple(class_names))  # an .npz file's labels are class indexes
         for label in np.union1d(self.train.labels, self.test.labels):
             if (name := self.class_names[label]) not in index:
                 raise InputError(f"{self.name} has class '{name}', which the model lacks; {suggestion(name, index)}")
@@ -102,6 +109,13 @@ def hold_out(split: Split, seed: int, share: float = TEST_SHARE) -> tuple[Split,
         members = generator.permutation(np.flatnonzero(split.labels == label))
         tested[members[: min(len(members) - 1, max(1, round(share * len(members))))]] = True
     return split.take(np.flatnonzero(~tested)), split.take(np.flatnonzero(tested))
+
+
+def highest_pixel(images: Glyphs) -> int:
+    """The brightest pixel of them all. Files are always read as 8 bits."""
+    if isinstance(images, ImageFiles):
+        return 255
+    return int(images.max(initial=0) if isinstance(images, np.ndarray) else max(map(np.max, images), default=0))
 
 
 def class_name(text: str) -> str:

@@ -26,7 +26,7 @@ def read_class_folders(name: str, entries: Sequence[Entry]) -> list[Part]:
     while all(len(folder) > 1 and folder[0] == folders[0][0] for folder in folders):
         folders = [folder[1:] for folder in folders]
     tops = {folder[0] for folder in folders if folder}
-    roles = _split_folders(tops) if any(len(folder) > 1 for folder in folders) else {}
+    roles = split_roles(tops) if any(len(folder) > 1 for folder in folders) else {}
     found: dict[Role | None, list[tuple[Entry, str]]] = {}
     for entry, folder in zip(images, folders, strict=True):
         if roles and folder and folder[0] not in roles:
@@ -45,8 +45,8 @@ def read_class_folders(name: str, entries: Sequence[Entry]) -> list[Part]:
     ]
 
 
-def _split_folders(names: set[str]) -> dict[str, Role]:
-    """The role of each top folder that is a split. Validation data is tested on only where there is no test folder."""
+def split_roles(names: set[str]) -> dict[str, Role]:
+    """The role of each name that is a split's. Validation data is tested on only where there is no test data."""
     roles = {name: role for name in names if (role := role_of(name))}
     spare: Role = "train" if "test" in roles.values() else "test"
     return roles | {name: spare for name in names if roles and name.lower() in VALIDATION_NAMES}

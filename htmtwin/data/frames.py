@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 from htmtwin.arrays import Ints
-from htmtwin.data.dataset import Dataset, Split, stratified_order
-from htmtwin.data.preprocess import to_frames
+from htmtwin.data.dataset import Dataset, Split
+from htmtwin.data.preprocess import to_frames, to_windows
 from htmtwin.data.words import ERROR_COUNTS, WORD_LENGTH, misspell, pick_glyphs, spellings
 from htmtwin.design import PipelineDesign
 from htmtwin.errors import InputError
@@ -57,18 +58,19 @@ class Frames:
 
 @dataclass(frozen=True)
 class Workload:
-    """Training frames, then test frames."""
+    """Training frames, then test frames. Without `labelled`, the test labels mean nothing to the model."""
 
     train: Frames
     test: Frames
     class_names: tuple[str, ...] = field(default=())
+    labelled: bool = True
 
     def __len__(self) -> int:
         return len(self.train) + len(self.test)
 
     def accuracy(self, winners: Ints, classes: int) -> float | None:
         """The share of test frames whose winner is their label; None where there is no choice to make."""
-        if classes == 1 or len(self.test) == 0 or len(winners) != len(self.test):
+        if classes == 1 or not self.labelled or len(self.test) == 0 or len(winners) != len(self.test):
             return None
         return float(np.mean(winners == self.test.labels))
 
@@ -99,7 +101,7 @@ def make_workload(
         if count is not None and not 0 <= count <= MAX_FRAMES:
             raise InputError(f"the number of frames must be 0 to {MAX_FRAMES:,}, got {count:,}")
     generators = np.random.default_rng(seed).spawn(2)
-    words = _takes_words(design, dataset)
+    words = takes_words(design, dataset)
     if words or dataset.name == "sample":
         train, test = PAPER_TRAIN if train is None else train, PAPER_TEST if test is None else test
     if words:
@@ -112,8 +114,8 @@ def make_workload(
         )
     else:
         workload = Workload(
-            _glyphs(design, dataset, "training", train, generators[0]),
-            _glyphs(design, dataset, "test", test, generators[1]),
+            _glyphs(design, choose_glyphs(dataset, "training", train, seed, design.classes)),
+            _glyphs(design, choose_glyphs(dataset, "test", test, seed, design.classes)),
             dataset.class_names[: design.classes],
         )
     if len(workload) == 0:
@@ -121,7 +123,8 @@ def make_workload(
     return workload
 
 
-def _takes_words(design: PipelineDesign, dataset: Dataset) -> bool:
+def takes_words(design: PipelineDesign, dataset: Dataset) -> bool:
+    """Whether the data's glyphs are composed into words: the design is ten of them wide."""
     height, width = design.image.shape
     shapes = {image.shape for split in (dataset.train, dataset.test) for image in split.images[:1]}
     if shapes == {(height, width)}:
@@ -137,19 +140,23 @@ def _words(design: PipelineDesign, split: Split, errors: Ints, generator: np.ran
     return Frames(glyphs, picks.reshape(-1, WORD_LENGTH), labels, errors)
 
 
-def _glyphs(
-    design: PipelineDesign, dataset: Dataset, part: str, count: int | None, generator: np.random.Generator
-) -> Frames:
+def choose_glyphs(
+    dataset: Dataset, part: Literal["training", "test"], count: int | None, seed: int, classes: int
+) -> Split:
+    """The glyphs that `--train` or `--test` picks, in order. The sample is cut down to the design's classes."""
     split = dataset.train if part == "training" else dataset.test
-    order = np.arange(len(split)) if dataset.ordered else stratified_order(split.labels, generator)
-    if dataset.name == "sample":
-        order = order[split.labels[order] < design.classes]
-    if count is not None and count > len(order):
-        announce(f"{dataset.name} has {len(order):,} {part} glyphs for this design, so all of them are used")
-    order = order[:count]
-    if (highest := split.labels[order].max(initial=0)) >= design.classes:
+    split = dataset.first(split, None, np.random.default_rng(seed).spawn(2)[part == "test"])
+    usable = np.flatnonzero(split.labels < classes) if dataset.name == "sample" else np.arange(len(split))
+    if count is not None and count > len(usable):
+        announce(f"{dataset.name} has {len(usable):,} {part} glyphs for this design, so all of them are used")
+    chosen = split.take(usable[:count])
+    if (highest := chosen.labels.max(initial=0)) >= classes:
         raise InputError(
-            f"{dataset.name} has label {highest}, but the design has {design.classes} class(es); "
+            f"{dataset.name} has label {highest}, but the design has {classes} class(es); "
             f"set 'classes: {len(dataset.class_names)}' in the design"
         )
-    return Frames.of(to_frames(split, order, design, design.image.shape), split.labels[order])
+    return chosen
+
+
+def _glyphs(design: PipelineDesign, chosen: Split) -> Frames:
+    return Frames.of(to_windows(chosen, design)[0], chosen.labels)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from htmtwin.arrays import Ints
-from htmtwin.data.dataset import Dataset, Glyphs, Split, class_name
+from htmtwin.data.dataset import Dataset, Glyphs, Split, class_name, highest_pixel
 from htmtwin.data.images import ImageFiles, to_levels
 from htmtwin.data.limits import MAX_CLASSES, MAX_GLYPHS, MAX_IMAGE_PIXELS, check_limit
 from htmtwin.data.paper import style_of
@@ -59,10 +59,7 @@ def assemble(name: str, parts: Sequence[Part], *, ordered: bool = False) -> Data
     trained = sum(len(part.labels) for part in parts if part.role != "test")
     labels, class_names = _classes(name, parts)
     images = _joined(name, parts)
-    if isinstance(images, ImageFiles):
-        peak = 255
-    else:
-        peak = int(images.max() if isinstance(images, np.ndarray) else max(image.max() for image in images))
+    peak = highest_pixel(images)
     style = style_of(images, scanned=isinstance(images, ImageFiles))
     train, test = (Split(images[which], labels[which], style, peak) for which in (slice(trained), slice(trained, None)))
     return Dataset(name, train, test, class_names, ordered)

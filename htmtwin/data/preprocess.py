@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from htmtwin.arrays import Ints
-from htmtwin.data.dataset import Split
+from htmtwin.data.dataset import Split, highest_pixel
 from htmtwin.data.images import ImageFiles, full_scale
 from htmtwin.data.paper import Floats, remove_paper
 from htmtwin.data.strokes import find_writing, thickened
@@ -39,8 +39,11 @@ def content_of(split: Split, design: Design, shape: Shape) -> Literal["auto", "g
     if split.style == "picture":
         return "picture"
     as_given = isinstance(design, BlockDesign) and design.preprocess == Preprocess()
-    images = split.images[:1] if isinstance(split.images, np.ndarray) else split.images
-    return "auto" if as_given and all(image.shape == shape for image in images) else "glyph"
+    if not isinstance(split.images, np.ndarray):
+        return "auto" if as_given and all(image.shape == shape for image in split.images) else "glyph"
+    if not as_given or split.images.shape[1:] != shape:
+        return "glyph"
+    return "auto" if split.style == "ink" else "picture"
 
 
 def _prepare(split: Split, indexes: Ints, design: Design, shape: Shape) -> tuple[Ints, Ints]:
@@ -49,12 +52,13 @@ def _prepare(split: Split, indexes: Ints, design: Design, shape: Shape) -> tuple
     frames = np.empty((len(indexes), *shape), dtype=np.uint8 if top <= 255 else np.uint16)
     sizes = np.full((len(indexes), 2), shape)
     images = split.images
-    peak = split.peak if split.peak is not None else max((int(image.max()) for image in images), default=0)
+    peak = highest_pixel(images) if split.peak is None else split.peak
     fits = isinstance(images, np.ndarray) and images.shape[1:] == shape and peak <= top
     if fits and isinstance(design, BlockDesign) and content != "glyph" and not (settings.deskew or settings.binarize):
         frames[:] = np.asarray(images)[indexes]
         return frames, sizes
 
+    white = full_scale(peak) if peak > 127 else max(peak, 1)
     step = max(1, BATCH_PIXELS // math.prod(shape))
     slow = len(indexes) > (20 if isinstance(images, ImageFiles) else QUIET_GLYPHS)
     with progress_bar("Preparing images", len(indexes), "image", show=slow) as bar:
@@ -66,7 +70,7 @@ def _prepare(split: Split, indexes: Ints, design: Design, shape: Shape) -> tuple
                     sizes[row] = _place_glyph(image, frame, settings, scanned=split.style != "ink")
                 else:
                     whole = remove_paper(image) if content == "auto" and split.style == "scan" else image
-                    frame[:] = _resized(whole, shape) / full_scale(peak)
+                    frame[:] = _resized(whole, shape) / white
                 bar.update()
             if content == "glyph":
                 batch /= np.maximum(batch.max(axis=(1, 2), keepdims=True), 1e-9)

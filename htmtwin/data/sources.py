@@ -14,6 +14,7 @@ from htmtwin.data.folders import is_image, read_class_folders
 from htmtwin.data.idx import idx_set, read_idx_parts
 from htmtwin.data.listing import Entry, file_entry, list_folder, list_zip
 from htmtwin.data.parts import Part, assemble, role_of
+from htmtwin.data.sheets import files_among, files_on_disk, lists_images, read_sheet
 from htmtwin.errors import InputError, suggestion
 from htmtwin.files import cache_folder
 from htmtwin.progress import announce
@@ -82,8 +83,6 @@ def _read_file(name: str, path: Path) -> list[Part]:
             return read_ahcd(beside)
         return read_idx_parts([entry, *(other for other in beside if idx_set(other) == idx_set(entry))])
     if entry.suffix in {*tables.SUFFIXES, ".txt"}:
-        from htmtwin.data.sheets import files_on_disk, read_sheet
-
         return read_sheet(entry, files_on_disk(path.parent))
     if entry.suffix in (".npz", ".cdb", ".mat"):
         return _read_collection(name, [entry])
@@ -105,8 +104,6 @@ def _read_collection(name: str, entries: Sequence[Entry]) -> list[Part]:
         return read_ahcd(entries)
     sheets = having(*tables.SUFFIXES)
     if any(map(is_image, entries)) or sheets:
-        from htmtwin.data.sheets import files_among, lists_images, read_sheet
-
         if any(map(is_image, entries)):
             sheets = [sheet for sheet in sheets if lists_images(sheet)]
         if not sheets:

@@ -11,6 +11,7 @@ FAINT = 0.12  # of the ink's full strength; a mark extends over the pixels above
 STRONG = 0.35  # a mark that never gets this strong is a smudge
 MAJOR = 0.15  # of the heaviest mark's ink; a lighter mark counts only near the others
 LEAST_STROKE = 0.1  # of the glyph's size, which is a thin pen in MNIST
+DOTS_IN_A_ROW = 6  # as in a million in Farsi digits
 EIGHT_WAYS = np.ones((3, 3), dtype=bool)
 
 
@@ -40,11 +41,13 @@ def find_writing(image: NDArray[Any]) -> Floats:
     mass[peak < STRONG * full] = 0
 
     major = mass >= MAJOR * mass[main]
-    gaps = np.maximum(starts[major].min(axis=0) - stops, starts - stops[major].max(axis=0)).max(axis=1)
     body = tuple(map(slice, starts[main], stops[main]))
     dot = 0.3 * full * stroke_width(ink[body] * (marks[body] == main + 1)) ** 2
     size = (stops - starts)[major].max()
-    kept = major | ((mass >= max(dot, 0.01 * mass[main])) & (gaps <= 0.7 * size))
+    kept = major
+    for _ in range(DOTS_IN_A_ROW):
+        gaps = np.maximum(starts[kept].min(axis=0) - stops, starts - stops[kept].max(axis=0)).max(axis=1)
+        kept = major | ((mass >= max(dot, 0.01 * mass[main])) & (gaps <= 0.7 * size))
     # The faint fringe of a kept mark stays with it.
     writing = ndimage.maximum_filter(np.concatenate([[False], kept])[marks], 3)
     return np.asarray(np.minimum(ink, full) * writing, dtype=np.float32)

@@ -1,0 +1,49 @@
+"""`htmtwin train`."""
+
+import argparse
+import shlex
+import time
+from pathlib import Path
+
+from htmtwin.cli.common import Outcome, add_data, add_design, add_out, design_from, out_folder
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_design(parser, "digits")
+    parser.add_argument("--model", type=Path, required=True, metavar="FILE", help="where to save the model")
+    add_data(parser)
+    add_out(parser)
+
+
+def run(args: argparse.Namespace) -> Outcome:
+    from htmtwin.data import load_dataset
+    from htmtwin.model_file import check_destination
+    from htmtwin.models import draw_learned, evaluate, train
+
+    design = design_from(args)
+    check_destination(args.model)
+    dataset = load_dataset(args.data, args.seed)
+    out = out_folder(args)
+    started = time.perf_counter()
+    model, samples = train(design, dataset, args.train, args.seed)
+    seconds = time.perf_counter() - started
+    model.save(args.model)
+    args.resolved_design = model.design
+    pictures = draw_learned(model, out)
+    result = {
+        "model": args.model,
+        "data": dataset.name,
+        "samples": samples,
+        "class_names": model.class_names,
+        "seconds": seconds,
+        "pictures": pictures,
+        "out": out,
+    }
+    lines = [f"Trained on {samples:,} samples of {len(model.class_names)} class(es) in {seconds:.1f} s."]
+    lines.append(f"  Model       {args.model}")
+    if args.test:
+        result["accuracy"] = accuracy = evaluate(model, args.data, args.test, args.seed).accuracy
+        lines += [] if accuracy is None else [f"  Accuracy    {accuracy:.2%}"]
+    lines += [f"  Pictures    {out}"] if pictures else []
+    lines.append(f"  Next        {shlex.join(['htmtwin', 'eval', str(args.model), '--data', args.data])}")
+    return Outcome(result, "\n".join(lines))

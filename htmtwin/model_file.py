@@ -1,0 +1,143 @@
+"""Model files: a NumPy `.npz` of plain arrays and one JSON text, so that loading one never runs code from it."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
+
+from htmtwin.data.array_files import read_arrays
+from htmtwin.data.images import SUFFIXES
+from htmtwin.data.limits import MAX_FILE_BYTES, check_limit, decoding
+from htmtwin.data.listing import file_entry
+from htmtwin.design import BlockDesign, Design, RecognizerDesign, parse_design, with_keys
+from htmtwin.errors import InputError
+from htmtwin.files import atomic_path
+
+MODEL_VERSION = 1
+
+_HEADER, _TRAINED_ON, _LEARNED = "htmtwin-model.json", "trained-on", "learned."
+_DATA_SUFFIXES = {".cdb", ".csv", ".gz", ".mat", ".tsv", ".yaml", ".yml", *SUFFIXES}
+
+
+class GlyphSizes(BaseModel):
+    """How large the training glyphs were: the usual range of their longer side, and its product with stroke width.
+
+    `measured` says that sizes were in the data's own pixels, and not worked out from the strokes.
+    """
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    least: float = Field(gt=0)
+    most: float = Field(gt=0)
+    times_stroke: float = Field(ge=0)
+    measured: bool
+
+
+@dataclass(frozen=True)
+class Model:
+    """A design and what it has learned. For a design with hardware, `arrays` is the golden pipeline's `state`.
+
+    `trained_on` holds a hash of each training image, and `held_out` says that their split was made automatically.
+    """
+
+    design: Design
+    arrays: dict[str, NDArray[Any]]
+    class_names: tuple[str, ...]
+    trained_on: NDArray[np.uint64] = field(default_factory=lambda: np.empty(0, dtype=np.uint64))
+    held_out: bool = False
+    glyph_sizes: GlyphSizes | None = None
+    classes_asked: int | None = None  # by the design that training was given
+
+    def save(self, path: Path | str) -> Path:
+        """Write the model, atomically. The same model gives the same bytes."""
+        header = {
+            "version": MODEL_VERSION,
+            "design": self.design.resolved(),
+            "class_names": _named_classes(self.class_names, self.design.classes),
+            "held_out": self.held_out,
+            "classes_asked": self.classes_asked,
+            "glyph_sizes": self.glyph_sizes and self.glyph_sizes.model_dump(),
+        }
+        stored = {_HEADER: np.frombuffer(json.dumps(header).encode(), np.uint8), _TRAINED_ON: self.trained_on}
+        stored |= {_LEARNED + name: values for name, values in _checked(self.design, self.arrays, path).items()}
+        check_limit(path, sum(values.nbytes for values in stored.values()), MAX_FILE_BYTES, "bytes of model")
+        with atomic_path(Path(path)) as partial, partial.open("wb") as file:
+            np.savez_compressed(file, allow_pickle=False, **stored)
+        return Path(path)
+
+    def settle(self, design: Design) -> Design:
+        """`design` with the two keys that training takes from the data, so that it can be compared with the model's."""
+        keys: dict[str, Any] = {"classes": self.design.classes} if design.classes == self.classes_asked else {}
+        if design.preprocess.content == "auto":
+            keys["preprocess.content"] = self.design.preprocess.content
+        return with_keys(design, keys)
+
+
+def save_model(
+    path: Path | str, design: Design, arrays: Mapping[str, NDArray[Any]], class_names: Sequence[str]
+) -> Path:
+    """Save a bare state, such as one read back from the hardware. Classes without a name go by their numbers."""
+    return Model(design, dict(arrays), tuple(class_names)).save(path)
+
+
+def check_destination(path: Path) -> None:
+    """Refuse, before any training, a place where saving would fail or would overwrite the user's data."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; give the model a file's name")
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            start = file.read(64)
+        if _HEADER.encode() not in start and (start.startswith(b"PK") or path.suffix.lower() in _DATA_SUFFIXES):
+            raise InputError(f"{path} is not a model, so it is not overwritten; choose another name")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"{path} cannot be saved: its folder is not writable")
+
+
+def load_model(path: Path | str) -> Model:
+    """The model in a file. A state that its design's hardware could not hold is refused."""
+    stored = read_arrays(file_entry(Path(path)), "a model file")
+    if _HEADER not in stored:
+        raise InputError(f"{path} is not an htmtwin model; 'htmtwin train' makes one")
+    with decoding(path, "a model file"):
+        header = json.loads(stored[_HEADER].tobytes())
+        if header["version"] != MODEL_VERSION:
+            raise InputError(f"{path}: this release reads model version {MODEL_VERSION}, got {header['version']!r}")
+        design, names = parse_design(header["design"], str(path)), header["class_names"]
+        if not isinstance(names, list) or {type(name) for name in names} != {str} or len(names) != design.classes:
+            raise InputError(f"{path} must name each of its design's {design.classes} class(es)")
+        sizes = header["glyph_sizes"] and GlyphSizes.model_validate(header["glyph_sizes"])
+        trained_on = stored[_TRAINED_ON].astype(np.uint64, casting="equiv").ravel()
+        learned = {name.removeprefix(_LEARNED): values for name, values in stored.items() if name.startswith(_LEARNED)}
+        arrays = _checked(design, learned, path)
+        return Model(design, arrays, tuple(names), trained_on, bool(header["held_out"]), sizes, header["classes_asked"])
+
+
+def _named_classes(names: Sequence[str], classes: int) -> list[str]:
+    numbers = (f"#{index}" if str(index) in names else str(index) for index in range(len(names), classes))
+    return [*map(str, names[:classes]), *numbers]
+
+
+def _checked(design: Design, arrays: Mapping[str, NDArray[Any]], path: Path | str) -> dict[str, NDArray[Any]]:
+    """The hierarchy's arrays pass as they are: its own loader knows their layout."""
+    if isinstance(design, RecognizerDesign):
+        layout = design.state_layout
+    elif isinstance(design, BlockDesign):
+        layout = {"counters": ((design.classes, design.code_bits), design.memory.lowest, design.memory.highest)}
+    else:
+        return dict(arrays)
+    if arrays.keys() != layout.keys():
+        raise InputError(f"{path}: the design's state is {sorted(layout)}, got {sorted(arrays)}")
+    for name, (shape, lowest, highest) in layout.items():
+        values = arrays[name]
+        if values.shape != shape or values.dtype.kind not in "iu":
+            raise InputError(f"{path}: '{name}' must be integers shaped {shape}, got {values.dtype} {values.shape}")
+        if int(values.min()) < lowest or int(values.max()) > highest:
+            raise InputError(f"{path}: '{name}' must be {lowest} to {highest}, got {values.min()} to {values.max()}")
+    return {name: arrays[name].astype(np.int64) for name in layout}
