@@ -57,10 +57,10 @@ def per_frame(plan: Plan, node: str, volts: Iterable[float]) -> Source:
 
 
 def pulses(plan: Plan, node: str, spans: Iterable[tuple[float, float]], idle_v: float, active_v: float) -> Source:
-    """A source that is active over spans of time, given in frames."""
+    """A source that is active over spans of time, given in frames. One from 0 is active at the operating point."""
     points = {0.0: idle_v}
     for start, end in sorted(spans):
-        points |= {start: idle_v, start + EDGE: active_v, end: active_v, end + EDGE: idle_v}
+        points |= {start: idle_v if start else active_v, start + EDGE: active_v, end: active_v, end + EDGE: idle_v}
     return Source(node, tuple((frames * plan.design.analog.frame_s, volts) for frames, volts in points.items()))
 
 

@@ -6,6 +6,8 @@ from htmtwin.design.analog import Device
 
 # VTEAM's state stops dead at its bounds, which Newton's method cannot follow; here it slows over this last stretch.
 BOUNDARY_WIDTH = 1e-3
+# Newton's trial voltages can be huge, and one overflow in an exponential ends the run. No real voltage gets this far.
+LARGEST_V = 8
 
 
 @dataclass(frozen=True)
@@ -44,12 +46,13 @@ def _vteam(device: Device) -> Equations:
 def _yakopcic(device: Device) -> Equations:
     # The published current is a·x·sinh(bv); here a = 1/(b·r_on), and r_off is a floor under the conductance.
     p = device.yakopcic
-    rising = f"(({{x}} < {p.x_p!r}) ? 1 : (exp({-p.alpha_p!r}*({{x}}-{p.x_p!r}))*(1-{{x}})/{1 - p.x_p!r}))"
-    falling = f"(({{x}} > {1 - p.x_n!r}) ? 1 : (exp({p.alpha_n!r}*({{x}}-{1 - p.x_n!r}))*{{x}}/{1 - p.x_n!r}))"
-    turn_on = f"{p.a_p!r}*(exp({{v}})-exp({p.v_p!r}))*{rising}"
-    turn_off = f"{-p.a_n!r}*(exp(-{{v}})-exp({p.v_n!r}))*{falling}"
+    x, v = "min(max({x},0),1)", f"min(max({{v}},{-LARGEST_V}),{LARGEST_V})"
+    rising = f"(({{x}} < {p.x_p!r}) ? 1 : (exp({-p.alpha_p!r}*({x}-{p.x_p!r}))*(1-{{x}})/{1 - p.x_p!r}))"
+    falling = f"(({{x}} > {1 - p.x_n!r}) ? 1 : (exp({p.alpha_n!r}*({x}-{1 - p.x_n!r}))*{{x}}/{1 - p.x_n!r}))"
+    turn_on = f"{p.a_p!r}*(exp({v})-exp({p.v_p!r}))*{rising}"
+    turn_off = f"{-p.a_n!r}*(exp(-{v})-exp({p.v_n!r}))*{falling}"
     return Equations(
-        current=f"(1/{{r_off}}+(1/{{r_on}}-1/{{r_off}})*{{x}})*sinh({p.b!r}*{{v}})/{p.b!r}",
+        current=f"(1/{{r_off}}+(1/{{r_on}}-1/{{r_off}})*{x})*(sinh({p.b!r}*{v})/{p.b!r}+{{v}}-{v})",
         rate=f"({{v}} > {p.v_p!r}) ? ({turn_on}) : (({{v}} < {-p.v_n!r}) ? ({turn_off}) : 0)",
         on_state=1,
         threshold_v=min(p.v_p, p.v_n),

@@ -13,7 +13,7 @@ from htmtwin.arrays import Bools, Ints
 # The generic card's switches in the cell's read path, and what opening the sampling switches leaves on the capacitor.
 BIT_SWITCH_OHMS = 350.0
 SELECT_OHMS_PER_LEVEL = 960.0
-SAMPLING_ERROR_V = 0.007
+SAMPLING_ERROR_V = 0.0018
 BATCH_DEVICES = 1 << 20
 
 

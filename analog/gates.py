@@ -9,6 +9,7 @@ from htmtwin.analog.plan import Plan
 
 TAIL_AMPS = 5e-6
 BIAS_GATE_V = 0.65
+BODY_EFFECT = 1.23  # 1 + gmb/gm of the input pair: a shift of its source counts for this much more than one of its gate
 LADDER_OHMS = 90e3
 CELLS_PER_REFERENCE = 8
 
@@ -67,7 +68,9 @@ def comparator(bias_v: float = 0.0, offset_v: float = 0.0) -> Block:
     )
     if bias_v:
         stages = Block(
-            stages.name, stages.ports, (*stages.parts, Resistor("bias", "tail", "held", 2 * bias_v / TAIL_AMPS))
+            stages.name,
+            stages.ports,
+            (*stages.parts, Resistor("bias", "tail", "held", 2 * bias_v / TAIL_AMPS / BODY_EFFECT)),
         )
     parts: list[Part] = [
         stages.at("stages", "shifted" if offset_v else "b", "a", "low"),

@@ -10,7 +10,7 @@ from htmtwin.analog.block_benches import Staircase
 from htmtwin.analog.integration import Reference
 from htmtwin.analog.netlist import Bench, Waves
 from htmtwin.analog.plan import Plan
-from htmtwin.files import atomic_path
+from htmtwin.plots import save_figure
 
 MODELS = ("vteam", "yakopcic")
 PLOTS = ("hysteresis", "transfer", "staircase", "chain")
@@ -19,18 +19,13 @@ PLOTS = ("hysteresis", "transfer", "staircase", "chain")
 def draw_all(plan: Plan, benches: Mapping[str, Bench], waves: Mapping[str, Waves], trained: int, folder: Path) -> None:
     """Draw each of `PLOTS` whose simulations converged."""
     if all(model in waves for model in MODELS):
-        save(hysteresis(benches, waves), folder / "hysteresis.png")
+        save_figure(hysteresis(benches, waves), folder / "hysteresis.png")
     if "transfer" in waves:
-        save(transfer_curves(plan, waves["transfer"]), folder / "transfer.png")
+        save_figure(transfer_curves(plan, waves["transfer"]), folder / "transfer.png")
     if "staircase" in waves:
-        save(staircase(plan, waves["staircase"]), folder / "staircase.png")
+        save_figure(staircase(plan, waves["staircase"]), folder / "staircase.png")
     if "chain" in waves:
-        save(chain(plan, waves["chain"], trained), folder / "chain.png")
-
-
-def save(figure: Figure, path: Path) -> None:
-    with atomic_path(path) as partial:
-        figure.savefig(partial, dpi=100)
+        save_figure(chain(plan, waves["chain"], trained), folder / "chain.png")
 
 
 def hysteresis(benches: Mapping[str, Bench], waves: Mapping[str, Waves]) -> Figure:

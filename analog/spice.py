@@ -129,9 +129,10 @@ class _Writer:
         device = SubCircuit("memristor", "top", "bottom", r_on=1, r_off=1, x0=0)
         terms = {"v": "v(top,bottom)", "x": "v(x)", "r_on": "{r_on}", "r_off": "{r_off}"}
         device.B("current", "top", "bottom", i=self.equations.current.format(**terms))
-        device.B("rate", GROUND, "x", i=f"{STATE_FARADS}*({self.equations.rate.format(**terms)})")
+        # The operating point pins the state. An .ic line would too, at a cost that grows with the square of their number.
+        rate = f"(time > 0) ? ({STATE_FARADS}*({self.equations.rate.format(**terms)})) : ({{x0}}-v(x))"
+        device.B("rate", GROUND, "x", i=rate)
         device.C("state", "x", GROUND, STATE_FARADS)
-        device.raw_spice = ".ic v(x)={x0}"
         self.circuit.subcircuit(device)
 
     def define(self, block: Block) -> str:

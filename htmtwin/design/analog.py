@@ -27,15 +27,15 @@ class Vteam(Section):
 class Yakopcic(Section):
     """Yakopcic et al.'s model. Above `v_p` the conductance rises, and below −`v_n` it falls."""
 
-    v_p: float = Field(1.1, gt=0, le=20)
-    v_n: float = Field(1.1, gt=0, le=20)
+    v_p: float = Field(1.1, gt=0, le=5)
+    v_n: float = Field(1.1, gt=0, le=5)
     a_p: float = Field(6e7, gt=0, description="1/s")
     a_n: float = Field(6e7, gt=0, description="1/s")
     x_p: float = Field(0.3, gt=0, lt=1)
     x_n: float = Field(0.5, gt=0, lt=1)
     alpha_p: float = Field(1.0, ge=0, le=50)
     alpha_n: float = Field(1.0, ge=0, le=50)
-    b: float = Field(0.05, gt=0, le=10, description="1/V")
+    b: float = Field(0.05, gt=0, le=5, description="1/V")
 
 
 class Device(Section):

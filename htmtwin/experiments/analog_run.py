@@ -26,7 +26,7 @@ from htmtwin.design import BlockDesign
 from htmtwin.errors import InputError
 from htmtwin.experiments import analog_checks as checks
 from htmtwin.experiments.analog_checks import Check
-from htmtwin.experiments.analog_stimuli import Tile, all_images, cut_down, inked_blocks, inkiest_tile, made_up_blocks
+from htmtwin.experiments.analog_stimuli import Tile, all_images, cut_down, inkiest_tile, made_up_blocks, random_blocks
 from htmtwin.files import write_text
 from htmtwin.golden.block import BlockPipeline
 from htmtwin.trace import Record, write_trace
@@ -183,7 +183,8 @@ def _jobs(plan: Plan, tile: Tile, workload: Workload, options: Options) -> Itera
     picking, *sampling = np.random.default_rng(options.seed).spawn(3)
     block = cut_down(plan, 1, 1)
     chip, block_chip = sample_still_chip(tile.plan, sampling[0]), sample_still_chip(block, sampling[1])
-    patterns, inked = made_up_blocks(block), inked_blocks(plan, all_images(workload), options.decisions, picking)
+    patterns, count = made_up_blocks(block), -(-options.decisions // plan.block_columns)
+    inked = random_blocks(plan, all_images(workload), count, picking, inked_only=True)
     for corner in dict.fromkeys((NOMINAL, *options.corners)):
         suffix = "" if corner == NOMINAL else f"-{corner.name}"
         bench = chain_bench(chip, tile.images, tile.labels, corner, dynamic=corner == NOMINAL)

@@ -66,12 +66,14 @@ def inkiest_tile(plan: Plan, workload: Workload, columns: int) -> Tile:
     return tile
 
 
-def inked_blocks(plan: Plan, images: Ints, decisions: int, generator: np.random.Generator) -> Ints:
-    """Inhibition blocks with ink, drawn without repeats: enough for `decisions` decisions, or all that there are."""
+def random_blocks(
+    plan: Plan, images: Ints, count: int, generator: np.random.Generator, *, inked_only: bool = False
+) -> Ints:
+    """Inhibition blocks drawn from `images` without repeats: `count` of them, or all that there are."""
     shape = cut_down(plan, 1, 1).design.image.shape
     blocks = sliding_window_view(images, shape, axis=(1, 2))[:, :: shape[0], :: shape[1]].reshape(-1, *shape)
-    inked = blocks[blocks.any(axis=(1, 2))]
-    return inked[generator.permutation(len(inked))[: -(-decisions // plan.block_columns)]]
+    blocks = blocks[blocks.any(axis=(1, 2))] if inked_only else blocks
+    return blocks[generator.permutation(len(blocks))[:count]]
 
 
 def made_up_blocks(block: Plan) -> Ints:
