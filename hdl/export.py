@@ -23,6 +23,7 @@ TOP = "htm_top"
 # Amaranth's style draws these from `verilator --lint-only -Wall`; docs/hardware.md says why each is harmless.
 LINT_WAIVERS = ("WIDTH", "CASEINCOMPLETE", "PROCASSINIT", "UNUSEDSIGNAL", "DECLFILENAME")
 
+_MEMORY_CONTENTS = r"  initial begin\n((?:    \S+ ?\[\d+\] = \S+;\n)+)  end\n"
 _TRIGGER = r"\\\$auto\$verilog_backend\S* "
 
 
@@ -48,8 +49,14 @@ def convert(component: wiring.Component, top: str) -> str:
     with mock.patch.dict(os.environ, AMARANTH_USE_YOSYS="builtin"):  # another Yosys would write other text
         text: str = verilog.convert(component, name=top, emit_src=False, strip_internal_attrs=True)
     text = re.sub(rf"\\({top}\.[\w.]+) ", lambda match: match[1].replace(".", "_") + " ", text)
+    # Yosys takes a wire named `\x[0] ` for bit 0 of `x`, and its ABC9 pass crashes.
+    text = re.sub(r"\\\S+ ", lambda name: re.sub(r"[][]", "_", name[0]), text)
+    # Yosys reads one long `initial` block in quadratic time, so each memory word gets its own.
+    text = re.sub(_MEMORY_CONTENTS, lambda block: block[1].replace("    ", "  initial "), text)
     # In SystemVerilog an initialiser makes no event, so `always @*` blocks would hold X until an input moves.
     text = re.sub(rf"reg {_TRIGGER} = 0;", "reg time_zero;\n  initial time_zero = 0;", text)
+    # A RAM's read register has no reset. In simulation it starts at 0, so that idle data ports are not X.
+    text = re.sub(r"(?m)^  reg (?:\[\d+:0\] )?(_\d+_);$", r"\g<0>\n`ifndef SYNTHESIS\n  initial \1 = 0;\n`endif", text)
     return re.sub(_TRIGGER, "time_zero", text)
 
 
