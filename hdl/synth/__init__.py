@@ -1,0 +1,1 @@
+"""Synthesis: FPGAs through Yosys and nextpnr, and standard cells from a Liberty file."""

@@ -1,0 +1,78 @@
+"""What a design costs on an FPGA, and how fast it reads and learns there."""
+
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from htmtwin.arrays import Ints
+from htmtwin.data.frames import Workload
+from htmtwin.design import PipelineDesign
+from htmtwin.hdl.synth.flow import Synthesis
+from htmtwin.sim.check import Options, SimResult
+from htmtwin.sim.run import simulate
+
+SimulatorName = Literal["icarus", "fast"]
+
+
+@dataclass(frozen=True)
+class Cycles:
+    """Clock cycles, counted at the ports with frames sent back to back and no stalls.
+
+    `latency` runs from the first test frame's first beat to the last beat of its result.
+    """
+
+    simulation: SimResult
+    per_test_frame: float | None
+    per_training_frame: float | None
+
+    @property
+    def latency(self) -> int | None:
+        return self.simulation.latency_cycles
+
+    def at(self, clock_mhz: float | None) -> dict[str, Any]:
+        """The counts, and the speeds that they give at a clock. Hardware that failed its check has no speed."""
+        mhz = clock_mhz if self.simulation.passed else None
+
+        def per_second(cycles: float | None) -> float | None:
+            return mhz * 1e6 / cycles if mhz and cycles else None
+
+        return {
+            "cycles_per_frame": self.per_test_frame,
+            "cycles_per_training_frame": self.per_training_frame,
+            "latency_cycles": self.latency,
+            "frames_per_second": per_second(self.per_test_frame),
+            "training_frames_per_second": per_second(self.per_training_frame),
+            "latency_us": self.latency / mhz if mhz and self.latency else None,
+        }
+
+
+def count_cycles(
+    design: PipelineDesign,
+    workload: Workload,
+    state: Mapping[str, Ints] | None = None,
+    simulator: SimulatorName = "fast",
+) -> Cycles:
+    """Run a workload through the exported Verilog, checked against golden, and count its cycles."""
+    options = Options(corner_rounds=0, jobs=1, show_progress=True)
+    with tempfile.TemporaryDirectory(prefix="htmtwin-") as scratch:
+        found = simulate(design, workload, Path(scratch), simulator=simulator, state=state, options=options)
+    tested, trained = len(workload.test) * found.passed, len(workload.train) * found.passed
+    return Cycles(
+        found, found.test_cycles / tested if tested else None, found.train_cycles / trained if trained else None
+    )
+
+
+def check_netlist(
+    design: PipelineDesign,
+    synthesis: Synthesis,
+    workload: Workload,
+    out: Path,
+    state: Mapping[str, Ints] | None = None,
+    simulator: SimulatorName = "fast",
+    seed: int = 0,
+) -> SimResult:
+    """Put the synthesized netlist through the whole bench: every stage, the read-back and the corner cases."""
+    options = Options(seed=seed, show_progress=True)
+    return simulate(design, workload, out, simulator=simulator, verilog=synthesis.netlist, state=state, options=options)
