@@ -7,7 +7,6 @@ import numpy as np
 
 from htmtwin.analog import blocks
 from htmtwin.analog.chip import Chip
-from htmtwin.analog.devices import equations
 from htmtwin.analog.gates import bias_generator, ladder, numbered
 from htmtwin.analog.netlist import Bench, Floats, Part, Source
 from htmtwin.analog.plan import Plan
@@ -105,8 +104,7 @@ def make_bench(
 ) -> Bench:
     """A bench of `frames` frames. Read-only devices keep their state equation if `dynamic`, or if they might move."""
     analog = plan.design.analog
-    highest_read_v = max(analog.pixel_v, supply_v(plan, corner) / 2, plan.level_v(plan.levels) * corner.supply)
-    frozen = not dynamic and highest_read_v <= equations(analog.device).threshold_v
+    frozen = not (dynamic or plan.reads_disturb(corner.supply))
     temperature = analog.temperature_c if corner.temperature_c is None else corner.temperature_c
     times = (frames * analog.frame_s, MAX_STEP * analog.frame_s)
     title = f"htmtwin {title}, {corner.name}"

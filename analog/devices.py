@@ -17,7 +17,6 @@ class Equations:
     current: str
     rate: str
     on_state: int
-    threshold_v: float
     linear: bool
 
     def state(self, on: bool) -> int:
@@ -38,7 +37,6 @@ def _vteam(device: Device) -> Equations:
         current="{v}/({r_on}+({r_off}-{r_on})*max({x},0))",
         rate=f"({{v}} > {-p.v_on!r}) ? ({turn_on}) : (({{v}} < {-p.v_off!r}) ? ({turn_off}) : 0)",
         on_state=0,
-        threshold_v=min(p.v_off, -p.v_on),
         linear=True,
     )
 
@@ -55,6 +53,5 @@ def _yakopcic(device: Device) -> Equations:
         current=f"(1/{{r_off}}+(1/{{r_on}}-1/{{r_off}})*{x})*(sinh({p.b!r}*{v})/{p.b!r}+{{v}}-{v})",
         rate=f"({{v}} > {p.v_p!r}) ? ({turn_on}) : (({{v}} < {-p.v_n!r}) ? ({turn_off}) : 0)",
         on_state=1,
-        threshold_v=min(p.v_p, p.v_n),
         linear=False,
     )

@@ -9,6 +9,7 @@ from htmtwin.analog.netlist import Floats
 from htmtwin.analog.plan import XNOR_TRIP
 from htmtwin.analog.readout import Readout
 from htmtwin.arrays import Bools, Ints
+from htmtwin.errors import InputError
 
 # The generic card's switches in the cell's read path, and what opening the sampling switches leaves on the capacitor.
 BIT_SWITCH_OHMS = 350.0
@@ -24,6 +25,12 @@ class FastCircuit:
     """
 
     def __init__(self, chip: Chip, noise: np.random.Generator | None = None) -> None:
+        analog = chip.plan.design.analog
+        if chip.plan.reads_disturb() or analog.supply_v <= max(analog.device.thresholds_v):
+            raise InputError(
+                "the fast model assumes that reads move no device and that writes finish, so the device's thresholds "
+                "must be above pixel_v and half of supply_v, and below supply_v; `htmtwin analog` simulates the rest"
+            )
         self.chip, self.plan, self._noise = chip, chip.plan, noise
         self._variation = chip.plan.design.analog.variation
         self._on = chip.cell.on.copy()

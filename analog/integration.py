@@ -24,12 +24,6 @@ class Reference:
     def off_state(self) -> float:
         return 1.0 if self.device.model == "vteam" else 0.0
 
-    @property
-    def thresholds(self) -> tuple[float, float]:
-        if self.device.model == "vteam":
-            return -self.device.vteam.v_on, -self.device.vteam.v_off
-        return self.device.yakopcic.v_p, -self.device.yakopcic.v_n
-
     def current(self, volts: Floats, state: Floats) -> Floats:
         r_on, r_off = self.device.r_on, self.device.r_off
         if self.device.model == "vteam":
@@ -71,7 +65,8 @@ def hysteresis_bench(analog: Analog) -> Bench:
     """One device under two cycles of half sines, each half long enough to switch it."""
     device, reference = analog.device, Reference(analog.device)
     points = [(0.0, 0.0)]
-    for threshold in reference.thresholds * 2:
+    turn_on, turn_off = device.thresholds_v
+    for threshold in (turn_on, -turn_off) * 2:
         peak, start = OVERDRIVE * threshold, points[-1][0]
         length = SWINGS_PER_HALF_WAVE / max(abs(reference.rate(peak, x)) for x in (0.0, 1.0))
         shares = np.arange(1, POINTS_PER_HALF_WAVE + 1) / POINTS_PER_HALF_WAVE

@@ -13,6 +13,7 @@ from htmtwin.errors import InputError
 MEMORY_BITS = range(2, 5)
 LEVELS_PER_FEEDBACK_DEVICE = 4
 XNOR_TRIP = 3 / 8
+MAX_SPICE_SYNAPSES = 50_000
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,19 @@ class Plan:
         m = self.design.pooler.m
         row, column = np.indices(self.design.column_shape) // m
         return np.asarray((row * (column.max() + 1) + column).ravel())
+
+    def check_spice_size(self, columns: int) -> None:
+        """Refuse a pooler of so many columns if ngspice would need hours for it."""
+        if (synapses := columns * self.weights.size) > MAX_SPICE_SYNAPSES:
+            raise InputError(
+                f"{columns:,} columns have {synapses:,} synapses, past the limit of {MAX_SPICE_SYNAPSES:,} for ngspice"
+            )
+
+    def reads_disturb(self, supply: float = 1.0) -> bool:
+        """Whether a device that is only read can see more than its threshold, at this share of the nominal supply."""
+        analog = self.design.analog
+        highest_v = max(analog.pixel_v, supply * analog.supply_v / 2, supply * self.level_v(self.levels))
+        return highest_v > min(analog.device.thresholds_v)
 
     def column_pixels(self, images: Ints) -> Floats:
         """Pixel voltages, shaped (frames, columns, pixels of a column); 0 V beyond the image's edge."""

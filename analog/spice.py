@@ -1,6 +1,7 @@
 """The only module that uses PySpice (GPL-3): it writes a bench as a netlist and runs it in ngspice's library."""
 
 import functools
+import hashlib
 import logging
 import re
 import time
@@ -13,7 +14,7 @@ from typing import Any
 
 import numpy as np
 from PySpice.Spice.Netlist import Circuit, SubCircuit
-from PySpice.Spice.NgSpice.Shared import NgSpiceShared
+from PySpice.Spice.NgSpice.Shared import NgSpiceShared, ffi
 
 from htmtwin.analog.devices import equations
 from htmtwin.analog.netlist import (
@@ -36,13 +37,14 @@ from htmtwin.analog.netlist import (
 )
 from htmtwin.design.analog import Transistors
 from htmtwin.errors import InputError
+from htmtwin.files import cache_folder, write_text
 from htmtwin.tools import ngspice_library
 
 STATE_FARADS = 1e-12
 # Gear, because the trapezoid rings on a state at its bound. The tolerances halve the run time and move no sampled
 # voltage by more than a few tens of microvolts.
 OPTIONS = "method=gear chgtol=1e-13 abstol=1e-9 vntol=1e-5 bypass=1 noinit"
-_TROUBLE = re.compile(r"error|too small|abort|unknown subckt|could not find|can't find model|unable to find", re.I)
+_TROUBLE = re.compile(r"error|too small|aborted|unknown subckt|could not find|can't find model|unable to find", re.I)
 
 # PySpice logs ngspice's every note as an error, and warns of each ngspice newer than itself.
 logging.getLogger("PySpice").setLevel(logging.CRITICAL)
@@ -55,9 +57,9 @@ def netlist_text(bench: Bench, *, standalone: bool = False) -> str:
     for source in bench.sources:
         writer.circuit.V(source.node, source.node, GROUND, _waveform(source))
     if bench.unsolvable:
-        # Halfway through, this asks for a node that is high exactly when it is low.
+        # After the first steps, this asks for a node that is high exactly when it is low.
         writer.circuit.B(
-            "paradox", "paradox", GROUND, v=f"(time > {bench.stop_s / 2:.12g} && v(paradox) < 0.5) ? 1 : 0"
+            "paradox", "paradox", GROUND, v=f"(time > {2 * bench.max_step_s:.12g} && v(paradox) < 0.5) ? 1 : 0"
         )
     nodes = [*bench.probes, *(source.node for source in bench.sources), *_state_nodes(bench).values()]
     lines = [
@@ -78,15 +80,13 @@ def simulate(bench: Bench) -> Waves:
     start = time.process_time()
     with _loaded(bench) as ngspice:
         ngspice.command("run")
-        vectors = ngspice.vectors(bench.stop_s)
-    nodes = [*bench.probes, *(source.node for source in bench.sources)]
-    return Waves(
-        vectors["time"],
-        {node: vectors[node] for node in nodes},
-        {source.node: -vectors[f"v{source.node}#branch"] for source in bench.sources},
-        {path: vectors[node] for path, node in _state_nodes(bench).items()},
-        time.process_time() - start,
-    )
+        return Waves(
+            ngspice.finished(bench.stop_s).copy(),
+            {node: ngspice.copy(node) for node in (*bench.probes, *(source.node for source in bench.sources))},
+            {source.node: -ngspice.copy(f"v{source.node}#branch") for source in bench.sources},
+            {path: ngspice.copy(node) for path, node in _state_nodes(bench).items()},
+            time.process_time() - start,
+        )
 
 
 class Stepper:
@@ -96,18 +96,22 @@ class Stepper:
         self._ngspice, self._bench = ngspice, bench
         self.time = 0.0
 
-    def advance(self, volts: Mapping[str, float], ramp_s: float, until_s: float) -> dict[str, float]:
-        """Ramp the sources to `volts`, run just past `until_s` and return the probes' voltages there."""
-        ngspice = self._ngspice
+    def drive(self, volts: Mapping[str, float], ramp_s: float) -> None:
+        """Start ramping sources, which begin at 0 V, to new voltages."""
         for node, target in volts.items():
-            previous = ngspice.ramps.get(f"v{node}", (0, 0, 0, 0))[3]
-            ngspice.ramps[f"v{node}"] = (self.time, self.time + ramp_s, previous, target)
-        ngspice.command("delete all" if self.time else "echo")
+            present = self._ngspice.external_volts(f"v{node}", self.time)
+            self._ngspice.ramps[f"v{node}"] = (self.time, self.time + ramp_s, present, target)
+
+    def advance(self, until_s: float) -> dict[str, float]:
+        """Run to `until_s` and return the probes' voltages at that time. ngspice itself pauses one time step later."""
+        ngspice = self._ngspice
+        if self.time:
+            ngspice.command("delete all")
         ngspice.command(f"stop when time > {until_s:.12e}")
         ngspice.command("resume" if self.time else "run")
-        vectors = ngspice.vectors(until_s)
-        self.time = float(vectors["time"][-1])
-        return {node: float(vectors[node][-1]) for node in self._bench.probes}
+        times = ngspice.finished(until_s)[-2:]
+        self.time = float(times[-1])
+        return {node: float(np.interp(until_s, times, ngspice.vector(node)[-2:])) for node in self._bench.probes}
 
 
 @contextmanager
@@ -129,7 +133,7 @@ class _Writer:
         device = SubCircuit("memristor", "top", "bottom", r_on=1, r_off=1, x0=0)
         terms = {"v": "v(top,bottom)", "x": "v(x)", "r_on": "{r_on}", "r_off": "{r_off}"}
         device.B("current", "top", "bottom", i=self.equations.current.format(**terms))
-        # The operating point pins the state. An .ic line would too, at a cost that grows with the square of their number.
+        # The operating point pins the state. An .ic line would too, but its cost is quadratic in the devices.
         rate = f"(time > 0) ? ({STATE_FARADS}*({self.equations.rate.format(**terms)})) : ({{x0}}-v(x))"
         device.B("rate", GROUND, "x", i=rate)
         device.C("state", "x", GROUND, STATE_FARADS)
@@ -205,6 +209,10 @@ def _models(process: Transistors) -> str:
     path = Path(process.library).expanduser().absolute()
     if not path.is_file():
         raise InputError(f"analog.transistors.library: there is no file {path}")
+    if process.section and re.search(r"\s", str(path)):
+        # ngspice cuts a .lib path at its first space, even in quotes, but reads an .include whole.
+        stand_in = cache_folder() / "libraries" / f"{hashlib.sha256(bytes(path)).hexdigest()[:16]}.lib"
+        path = write_text(stand_in, f'* Stands in for a path with a space.\n.include "{path}"\n')
     include = f'.lib "{path}" {process.section}' if process.section else f'.include "{path}"'
     return include + ("\n.options scale=1e-6" if process.unit == "um" else "")
 
@@ -235,9 +243,12 @@ class _Ngspice(NgSpiceShared):
         return 0
 
     def get_vsrc_data(self, voltage: Any, now: float, source: str, ngspice_id: int) -> int:
-        start, end, before, after = self.ramps.get(source, (0, 1, 0, 0))
-        voltage[0] = before + (after - before) * min(1, max(0, (now - start) / (end - start)))
+        voltage[0] = self.external_volts(source, now)
         return 0
+
+    def external_volts(self, source: str, now: float) -> float:
+        start, end, before, after = self.ramps.get(source, (0, 1, 0, 0))
+        return before + (after - before) * min(1, max(0, (now - start) / (end - start)))
 
     def command(self, text: str) -> None:
         try:
@@ -245,18 +256,26 @@ class _Ngspice(NgSpiceShared):
         except NameError as error:  # the base of all PySpice's errors
             self.trouble.append(str(error))
 
-    def vectors(self, reached_s: float) -> dict[str, Floats]:
-        """Everything saved so far, provided that the simulation got to `reached_s` in good order."""
+    def vector(self, name: str) -> Floats:
+        """A view of ngspice's own memory, good until the next command. PySpice's `plot` would copy every vector."""
+        found = self._ngspice_shared.ngGet_Vec_Info(name.encode())
+        if found == ffi.NULL or found.v_length == 0:
+            raise SimulationFailed(f"it gave no values for {name}")
+        return np.frombuffer(ffi.buffer(found.v_realdata, 8 * found.v_length))
+
+    def finished(self, until_s: float) -> Floats:
+        """The time points so far, provided that the simulation got to `until_s` in good order."""
         if self.trouble:
             raise SimulationFailed(" ".join(self.trouble[:4]))
-        plot = self.plot(None, self.last_plot)
-        vectors = {re.sub(r"^v\((.*)\)$", r"\1", name.lower()): vector._data for name, vector in plot.items()}
-        end = max(vectors.get("time", [0.0])[-1:], default=0.0)
-        if end < reached_s * (1 - 1e-9):
-            raise SimulationFailed(f"it stopped at {end:.3g} s of {reached_s:.3g} s")
-        if not all(np.isfinite(values).all() for values in vectors.values()):
-            raise SimulationFailed("it gave values that are not finite")
-        return vectors
+        times = self.vector("time")
+        if times[-1] < until_s * (1 - 1e-9):
+            raise SimulationFailed(f"it stopped at {times[-1]:.3g} s of {until_s:.3g} s")
+        return times
+
+    def copy(self, name: str) -> Floats:
+        if not np.isfinite(values := self.vector(name)).all():
+            raise SimulationFailed(f"it gave values for {name} that are not finite")
+        return values.copy()
 
 
 @functools.cache

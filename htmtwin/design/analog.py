@@ -51,6 +51,11 @@ class Device(Section):
     def r_off(self) -> float:
         return self.r_on * self.on_off_ratio
 
+    @property
+    def thresholds_v(self) -> tuple[float, float]:
+        """The sizes of the voltages beyond which the device turns on, and off."""
+        return (-self.vteam.v_on, self.vteam.v_off) if self.model == "vteam" else (self.yakopcic.v_p, self.yakopcic.v_n)
+
 
 class Transistors(Section):
     """A model library in place of the built-in generic card, and how its two transistors are called."""

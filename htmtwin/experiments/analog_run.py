@@ -23,6 +23,7 @@ from htmtwin.analog.runner import simulate_all
 from htmtwin.analog.spice import netlist_text
 from htmtwin.data.frames import Workload
 from htmtwin.design import BlockDesign
+from htmtwin.design.analog import Variation
 from htmtwin.errors import InputError
 from htmtwin.experiments import analog_checks as checks
 from htmtwin.experiments.analog_checks import Check
@@ -130,7 +131,9 @@ class AnalogRun:
 
 def check_size(design: BlockDesign, frames: int, columns: int) -> None:
     """Refuse a simulation that would take ngspice many hours."""
-    cells = design.classes * min(design.code_bits, max(columns, design.pooler.m**2))
+    columns = min(design.code_bits, max(columns, design.pooler.m**2))
+    Plan(design).check_spice_size(columns)
+    cells = design.classes * columns
     if cells * frames > MAX_CELL_FRAMES:
         raise InputError(
             f"{cells:,} memory cells × {frames:,} frames is past the limit of {MAX_CELL_FRAMES:,} for ngspice; "
@@ -187,7 +190,9 @@ def _jobs(plan: Plan, tile: Tile, workload: Workload, options: Options) -> Itera
     inked = random_blocks(plan, all_images(workload), count, picking, inked_only=True)
     for corner in dict.fromkeys((NOMINAL, *options.corners)):
         suffix = "" if corner == NOMINAL else f"-{corner.name}"
-        bench = chain_bench(chip, tile.images, tile.labels, corner, dynamic=corner == NOMINAL)
+        # Unequal devices in series can leave one of them more than its share of a logic swing.
+        dynamic = corner == NOMINAL or plan.design.analog.variation != Variation()
+        bench = chain_bench(chip, tile.images, tile.labels, corner, dynamic=dynamic)
         yield Job(f"chain{suffix}", "chain", corner, bench, partial(checks.check_chain, tile, bench, corner=corner))
         if corner == NOMINAL:
             judge = partial(checks.check_reads, tile.plan, reads=options.reads)

@@ -24,19 +24,20 @@ PAPER = {
     "Memristive PM": (("matcher",), (1.18, 69.44), (2312.8, 136.10)),
 }
 NOTES = [
-    "The paper heads its sequential powers mW. They are read here as µW, which makes each parallel figure exactly 1,960 "
-    "times its sequential one. It gives only maximum power.",
-    "Sequential is one column's share of the simulated tile, and parallel is that times the design's columns, as in the "
-    "paper. Neither has the controller, the clocks' drivers or the rails' regulators, and a sequential chip would still "
-    "need a memory cell for every column. The bias generator and the ladder count under TM.",
+    "The paper heads its sequential powers mW. They are read here as µW, which makes each parallel figure exactly "
+    "1,960 times its sequential one. It gives only maximum power.",
+    "Sequential is one column's share of the simulated tile, and parallel is that times the design's columns, as in "
+    "the paper. Neither has the controller, the clocks' drivers or the rails' regulators, and a sequential chip would "
+    "still need a memory cell for every column. The bias generator and the ladder count under TM.",
     "Power is voltage times current, summed over the supplies, clocks and pixels that feed a block. The tile is the "
-    "inkiest of the frames, so the pooler's power is near its worst. The parallel peak has every column switch at once.",
+    "inkiest of the frames, so the pooler's power is near its worst. The parallel peak has every column switch at "
+    "once.",
     f"Area: {AREA_RULE}",
     "Nothing was tuned to match: the paper gives no schematics, sizes or area rule. Areas are larger here because "
-    "comparators that resolve millivolts need long, wide transistors, and because capacitors, resistors and diffusions "
-    "are counted; the gate-only rows leave those out. The memory's amplifiers and the writer for each level, which keeps "
-    "the levels discrete, make most of its area. Its peak is the write, when each device that is on has the supply "
-    "across it. The pooler's power is set by r_on, since the pixels drive the synapses directly.",
+    "comparators that resolve millivolts need long, wide transistors, and because capacitors, resistors and "
+    "diffusions are counted; the gate-only rows leave those out. The memory's amplifiers and the writer for each "
+    "level, which keeps the levels discrete, make most of its area. Its peak is the write, when each device that is "
+    "on has the supply across it. The pooler's power is set by r_on, since the pixels drive the synapses directly.",
 ]
 
 
