@@ -1,7 +1,8 @@
 """Comparing two streams of trace records."""
 
+import itertools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -134,11 +135,12 @@ def compare_traces(expected: Trace, actual: Trace, stages: Sequence[str] | None 
         if stage not in lengths:
             raise InputError(f"unknown stage '{stage}'; {suggestion(stage, lengths)}")
 
-    comparison = Comparison()
-    chosen = (
-        (record for record in trace.records if not stages or record.stage in stages) for trace in (expected, actual)
-    )
-    comparison.compare_records(next(chosen), next(chosen), lengths)
+    comparison, incomplete = Comparison(), Comparison()
+    wanted, got = ((r for r in trace.records if not stages or r.stage in stages) for trace in (expected, actual))
+    kinds = [set(expected.design.frame_stages(train)) & set(stages or expected.stages) for train in (True, False)]
+    comparison.compare_records(_noting_incomplete_frames(wanted, kinds, incomplete), got, lengths)
+    if comparison.first is None:
+        comparison.absorb(incomplete)
     if comparison.first is None and comparison.values_compared == 0:
         comparison.fail(Mismatch(None, None, reason="nothing was compared"))
     for stage in stages or dict.fromkeys(expected.stages + actual.stages + tuple(comparison.stage_values)):
@@ -147,6 +149,20 @@ def compare_traces(expected: Trace, actual: Trace, stages: Sequence[str] | None 
             reason = "neither trace has a record" if listed else "a header does not list the stage"
             comparison.fail(Mismatch(None, stage, reason=reason))
     return comparison
+
+
+def _noting_incomplete_frames(records: Iterable[Record], kinds: list[set[str]], notes: Comparison) -> Iterator[Record]:
+    """Pass records on. Two traces that agree may still both lack a record, or both be cut short."""
+    for frame, group in itertools.groupby(records, lambda record: record.frame):
+        present = set()
+        for record in group:
+            present.add(record.stage)
+            yield record
+        if present not in kinds:
+            odd = min(min((kind ^ present for kind in kinds), key=len))
+            notes.fail(
+                Mismatch(frame, odd, reason="neither a whole training frame nor a whole test frame, in both traces,")
+            )
 
 
 def diff_traces(expected: Path, actual: Path, stages: Sequence[str] | None = None) -> Comparison:
@@ -160,8 +176,7 @@ def _as_list(record: Record) -> list[Any]:
 
 
 def _value_at(values: list[Any], index: int) -> Any:
-    value = values[index] if index < len(values) else None
-    return str(value) if isinstance(value, float) and not np.isfinite(value) else value  # JSON has no NaN
+    return values[index] if index < len(values) else None
 
 
 def _cycle_at(record: Record, index: int) -> int | None:

@@ -87,7 +87,7 @@ def _objects(file: BinaryIO, path: Path) -> Iterator[tuple[str, dict[str, Any]]]
         if not line.strip():
             continue
         try:
-            parsed = json.loads(line.decode("utf-8-sig"), object_pairs_hook=_unique_keys)
+            parsed = json.loads(line.decode("utf-8-sig"), object_pairs_hook=_unique_keys, parse_constant=str)
         except UnicodeDecodeError as error:
             raise InputError(f"{where}: not UTF-8 text; save the trace as UTF-8") from error
         except (ValueError, RecursionError) as error:

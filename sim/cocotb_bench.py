@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import socket
 import time
 from collections.abc import Sequence
@@ -113,6 +114,7 @@ class Bench:
         self.cycle = 0
         self.edge, self.before_edge = RisingEdge(dut.clk), Timer(CLOCK_NS - 1, "ns")
         self.next_heartbeat = 0.0
+        self.junk = random.Random(0)
 
     async def reset(self, cycles: int) -> None:
         for source in self.sources.values():
@@ -120,8 +122,9 @@ class Bench:
             source.assert_reset()
         for monitor in self.monitors:
             monitor.waiting = None
-            if monitor.channel.kind != "tap":
-                (monitor.first if monitor.channel.kind == "source" else monitor.second).value = 0
+            driven = {"source": [monitor.first, *monitor.fields.values()], "sink": [monitor.second], "tap": []}
+            for handle in driven[monitor.channel.kind]:
+                handle.value = 0
         self.dut.rst.value = 1
         for _ in range(cycles):
             await self.edge
@@ -152,20 +155,25 @@ class Bench:
                 source.send_nowait(frame)
         for sink in self.sinks:
             sink.second.value = 1
-        pausing = [(m, pattern.tolist()) for m in self.monitors if (pattern := burst.pauses[m.channel.name]).any()]
+        patterns = [(monitor, burst.pauses[monitor.channel.name].tolist()) for monitor in self.monitors]
+        pausing = [(m, pattern) for m, pattern in patterns if any(pattern) or (burst.sinks_wait and m in self.sinks)]
 
         start = last_progress = self.cycle
         settled = 0
         while (busy := any(monitor.owed for monitor in self.monitors)) or settled < burst.settle:
             settled += not busy
             for monitor, pattern in pausing:
-                paused = busy and pattern[(self.cycle - start) % len(pattern)]
-                if monitor.channel.kind == "sink":
-                    monitor.second.value = int(not paused)
+                paused = pattern[(self.cycle - start) % len(pattern)]
+                if monitor.channel.kind == "source":
+                    self.sources[monitor.channel.name].pause = busy and paused
                 else:
-                    self.sources[monitor.channel.name].pause = paused
+                    monitor.second.value = int(not (busy and (paused or (burst.sinks_wait and not monitor.waiting))))
             await self.before_edge
             progress, fault = self._sample()
+            for monitor, _ in pausing:
+                if monitor.channel.kind == "source" and not read(monitor.first):
+                    for handle in monitor.fields.values():
+                        handle.value = self.junk.getrandbits(len(handle))
             last_progress = self.cycle if progress else last_progress
             if fault or (busy and self.cycle - last_progress > burst.patience):
                 return fault or Fault("hang", self.cycle)

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <random>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -154,7 +155,7 @@ class Bench {
     top_.clk = clock;
     top_.eval();
 #if VM_TRACE
-    waves_.dump(cycle_ * kClockPs + clock * kClockPs / 2);
+    waves_.dump(static_cast<uint64_t>(cycle_ * kClockPs + clock * kClockPs / 2));
 #endif
     cycle_ += clock;
   }
@@ -173,13 +174,13 @@ class Bench {
   }
 
   std::string play(const int64_t* header) {
-    const int64_t patience = header[1], settle = header[2], cut_after = header[3];
+    const int64_t patience = header[1], settle = header[2], cut_after = header[3], sinks_wait = header[4];
     if (header[0]) reset(header[0]);
     int64_t owed = 0, taken = 0, received = 0, settled = 0, last_progress = cycle_;
     for (size_t i = 0; i < channels_.size(); ++i) {
       Channel& channel = channels_[i];
       channel.cycles.used = channel.pause_at = channel.sent = channel.stalls = 0;
-      channel.owed = channel.kind == kSource ? channel.fields[0].values.used / channel.fields[0].size : header[4 + i];
+      channel.owed = channel.kind == kSource ? channel.fields[0].values.used / channel.fields[0].size : header[5 + i];
       owed += channel.owed;
     }
 
@@ -189,10 +190,14 @@ class Bench {
         if (!source->offering && source->owed > 0 && !paused) {
           for (Field& field : source->fields) field.drive(source->sent);
           source->offering = true;
+        } else if (!source->offering && source->pauses.used > 1 && source->sent > 0) {
+          for (Field& field : source->fields) field.drive(junk_() % (source->sent + source->owed));
+          if (source->last) *source->last = junk_() % 2;
         }
         *source->valid = source->offering;
       }
-      for (Channel* sink : by_kind_[kSink]) *sink->ready = !sink->paused() || owed == 0;
+      for (Channel* sink : by_kind_[kSink])
+        *sink->ready = !(sink->paused() || (sinks_wait && sink->waiting.empty())) || owed == 0;
       evaluate(false);
 
       const int64_t owed_before = owed;
@@ -245,6 +250,7 @@ class Bench {
   std::vector<Channel> channels_;
   std::vector<Channel*> by_kind_[3];
   Buffer header_;
+  std::minstd_rand junk_;
   int64_t cycle_ = 0;
   std::chrono::steady_clock::time_point next_heartbeat_;
 #if VM_TRACE

@@ -72,7 +72,7 @@ def build_icarus(
     dump = scratch / "waves.fst" if waves else None
     vvp: list[str | Path] = [
         icarus.path.with_name("vvp"),
-        "-n",
+        "-ni",  # no prompt on $stop, and no buffer on what the design prints
         "-m",
         config.lib_entry("vpi", "icarus"),
         scratch / "sim.vvp",

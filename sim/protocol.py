@@ -47,6 +47,7 @@ class Burst:
     """Beats for the sources, and how many packets each sink owes. A sink without TLAST has one-beat packets.
 
     `pauses` are patterns, repeated clock by clock, of when a source offers nothing new or a sink is not ready.
+    A source with pauses drives junk while it is idle. With `sinks_wait`, TREADY rises only after TVALID has.
     The burst ends `settle` clocks after everything is sent and received, or at once when `cut_after` beats are sent.
     It is a hang when `patience` clocks pass in which no beat is taken and no owed packet ends.
     """
@@ -58,10 +59,12 @@ class Burst:
     patience: int = 1000
     settle: int = 0
     cut_after: int = 0
+    sinks_wait: bool = False
 
     def encode(self, channels: Sequence[Channel]) -> list[Any]:
         owed = [self.packets.get(channel.name, 0) for channel in channels]
-        parts: list[Any] = [np.array([self.reset_cycles, self.patience, self.settle, self.cut_after, *owed], "<i8")]
+        settings = [self.reset_cycles, self.patience, self.settle, self.cut_after, self.sinks_wait]
+        parts: list[Any] = [np.array([*settings, *owed], "<i8")]
         for channel in channels:
             parts.append(self.pauses.get(channel.name, np.zeros(1, dtype=bool)))
             if channel.kind == "source":
@@ -73,7 +76,7 @@ class Burst:
     @classmethod
     def decode(cls, parts: Sequence[Bytes], channels: Sequence[Channel]) -> "Burst":
         remaining = iter(parts)
-        reset_cycles, patience, settle, cut_after, *owed = next(remaining).view("<i8").tolist()
+        reset_cycles, patience, settle, cut_after, sinks_wait, *owed = next(remaining).view("<i8").tolist()
         beats, pauses = {}, {}
         for channel in channels:
             pauses[channel.name] = next(remaining).astype(bool)
@@ -82,7 +85,7 @@ class Burst:
                     name: next(remaining).reshape(-1, channel.field_bytes(name)) for name in channel.fields
                 }
         packets = {channel.name: count for channel, count in zip(channels, owed, strict=True)}
-        return cls(beats, packets, pauses, reset_cycles, patience, settle, cut_after)
+        return cls(beats, packets, pauses, reset_cycles, patience, settle, cut_after, bool(sinks_wait))
 
 
 @dataclass(frozen=True)

@@ -60,10 +60,20 @@ def simulate(
             readback=ICARUS_READBACK if simulator == "icarus" and not whole_state else None,
             jobs=options.jobs if simulator == "fast" and not waves else 1,
         )
-        result = Check(interface, built, options, state).run(workload, out)
-        if built.waves and built.waves.exists():
-            result.waves = out / built.waves.name
-            with atomic_path(result.waves) as partial:
-                shutil.move(built.waves, partial)
+        # The corner cases' frames are in no trace, so a dump includes them only if that is where the check fails.
+        result = Check(interface, built, options.but(corner_rounds=0) if waves else options, state).run(workload, out)
+        dump = _keep_dump(built, out)
+        if waves and result.passed and options.corner_rounds:
+            result = Check(interface, built, options, state).run(workload)
+            dump = dump if result.passed else _keep_dump(built, out)
+        result.waves = dump
     result.total_seconds = time.perf_counter() - start
     return result
+
+
+def _keep_dump(built: Simulator, out: Path) -> Path | None:
+    if built.waves is None or not built.waves.exists():
+        return None
+    with atomic_path(out / built.waves.name) as partial:
+        shutil.move(built.waves, partial)
+    return out / built.waves.name

@@ -136,7 +136,7 @@ def _stage_of(channel: str | None) -> str | None:
         "s_ctrl": READBACK,
         "s_axis": None,
     }
-    return names.get(channel, str(channel).removeprefix("trace_"))
+    return names.get(channel, channel if channel in PORT_CHECKS else str(channel).removeprefix("trace_"))
 
 
 def _add_fault(fault: Fault, log: Log, first_frame: int, comparison: Comparison) -> None:

@@ -2,12 +2,13 @@
 
 import contextlib
 import json
+import os
 import re
 import socket
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
@@ -62,6 +63,7 @@ class Session:
     def __init__(self, link: socket.socket, channels: Sequence[Channel], output: IO[bytes]) -> None:
         self._link, self._channels, self._output = link, channels, output
         self._fault: Fault | None = None
+        self._seen = 0
 
     def play(self, burst: Burst, on_progress: Callable[[int], object] = lambda packets: None) -> Log:
         """Run a burst. `on_progress` hears now and then how many packets have come back."""
@@ -78,8 +80,17 @@ class Session:
         except (EOFError, ConnectionError):
             ended = f"the simulation ended early, as after $finish; its last words:\n{_tail(self._output)}"
             log = Log.empty(self._channels, Fault("stopped", None, detail=ended))
+        if log.fault is None and (complaint := self._complaint()):
+            log = replace(log, fault=Fault("stopped", None, detail=f"the design reported '{complaint}'"))
         self._fault = log.fault
         return log
+
+    def _complaint(self) -> str | None:
+        """Icarus prints a `$error` or a failed assertion, and carries on."""
+        printed = os.pread(self._output.fileno(), os.fstat(self._output.fileno()).st_size - self._seen, self._seen)
+        self._seen += len(printed)
+        found = re.search(rb"^(ERROR|FATAL): .*", printed, re.MULTILINE)
+        return found[0].decode(errors="replace") if found else None
 
 
 @dataclass(frozen=True)

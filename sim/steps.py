@@ -107,6 +107,7 @@ class Step:
     pauses: dict[str, Bools] = field(default_factory=dict)
     reset_cycles: int = 0
     cut_after: int = 0
+    sinks_wait: bool = False
 
     @property
     def frame_count(self) -> int:
@@ -119,8 +120,10 @@ class Step:
                 beats[source], packets[sink] = sent.columns(interface), len(sent)
         # The bench's own pauses must not pass for a hang: allow each beat of a result the longest of them.
         longest_pause = max((_longest_run(pattern) for pattern in self.pauses.values()), default=0)
-        patience = interface.patience + longest_pause * (interface.design.classes + 3)
-        return Burst(beats, packets, self.pauses, self.reset_cycles, patience, SETTLE_CYCLES, self.cut_after)
+        patience = interface.patience + (longest_pause + self.sinks_wait) * (interface.design.classes + 3)
+        return Burst(
+            beats, packets, self.pauses, self.reset_cycles, patience, SETTLE_CYCLES, self.cut_after, self.sinks_wait
+        )
 
 
 def _longest_run(pattern: Bools) -> int:

@@ -1,0 +1,95 @@
+import os
+import time
+from pathlib import Path
+
+import pytest
+
+from htmtwin import tools
+from htmtwin.files import atomic_path
+
+ICARUS = "#!/bin/sh\necho Icarus Verilog version {}\n"
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    """A machine with nothing on it but the programs that a test puts there."""
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    monkeypatch.setenv("HTMTWIN_TOOLS", str(tmp_path / "tools"))
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+
+    def put(path, script):
+        program = tmp_path / path
+        program.parent.mkdir(parents=True, exist_ok=True)
+        program.write_text(script)
+        program.chmod(0o755)
+        return program
+
+    return put
+
+
+def installer(machine, tmp_path, name, destination):
+    staged = machine("staged", ICARUS.format("13.0"))
+    (tmp_path / destination).parent.mkdir(parents=True, exist_ok=True)
+    machine(
+        f"bin/{name}", f'#!/bin/sh\necho "{name} $*" >> {tmp_path}/calls\n/bin/cp {staged} {tmp_path / destination}\n'
+    )
+
+
+def test_a_suitable_tool_on_the_path_wins_and_an_old_one_does_not(machine):
+    local = machine("tools/bin/iverilog", ICARUS.format("13.0"))
+    on_path = machine("bin/iverilog", ICARUS.format("11.0"))
+    assert tools.find(tools.ICARUS).path == on_path
+    machine("bin/iverilog", ICARUS.format("10.3"))
+    tools._probe.cache_clear()
+    assert tools.find(tools.ICARUS).path == local
+
+
+def test_set_up_prefers_conda_forge_in_a_local_folder(machine, htmtwin, tmp_path):
+    installer(machine, tmp_path, "apt-get", "bin/iverilog")
+    installer(machine, tmp_path, "mamba", "tools/bin/iverilog")
+    assert htmtwin("setup", "iverilog").status == htmtwin("setup", "iverilog").status == 0
+    wanted = f"mamba create -y -q -p {tmp_path}/tools --override-channels -c conda-forge iverilog=13\n"
+    assert (tmp_path / "calls").read_text() == wanted
+
+
+@pytest.mark.parametrize(("manager", "line"), [("apt-get", "install -y iverilog"), ("brew", "install icarus-verilog")])
+def test_set_up_says_so_before_using_the_system_manager(manager, line, machine, htmtwin, tmp_path):
+    installer(machine, tmp_path, manager, "bin/iverilog")
+    finished = htmtwin("setup", "iverilog")
+    assert finished.status == 0
+    assert f"Installing iverilog with: {manager} {line}" in finished.err
+    assert f"{manager} {line}" in (tmp_path / "calls").read_text()
+
+
+def test_set_up_otherwise_gives_the_line_to_run(machine, htmtwin):
+    finished = htmtwin("setup", "iverilog")
+    assert finished.status == 2
+    assert "run: micromamba create" in finished.err
+
+
+def test_a_missing_simulator_is_exit_2_and_doctor_says_so(machine, htmtwin):
+    finished = htmtwin("sim", "tiny")
+    assert finished.status == 2
+    assert "htmtwin setup iverilog" in finished.err
+    versions = {tool["name"]: tool["version"] for tool in htmtwin("doctor", "--json").json["tools"]}
+    assert (versions["iverilog"], versions["amaranth"]) == (None, "0.5.10")
+
+
+def test_a_child_and_its_children_end_with_the_block(tmp_path):
+    beat = tmp_path / "beat"
+    with tools.child_process(["sh", "-c", f"(while :; do : > '{beat}'; sleep 0.02; done) & wait"]):
+        while not beat.exists():
+            time.sleep(0.01)
+    time.sleep(0.1)
+    beat.unlink()
+    time.sleep(0.3)
+    assert not beat.exists()
+
+
+def test_an_interrupted_write_leaves_the_old_file(tmp_path):
+    path = Path(tmp_path, "kept.txt")
+    path.write_text("old")
+    with pytest.raises(KeyboardInterrupt), atomic_path(path) as partial:
+        partial.write_text("half of the n")
+        raise KeyboardInterrupt
+    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")

@@ -1,0 +1,75 @@
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+from block_designs import random_design
+
+from htmtwin import tools
+from htmtwin.design import load_design, parse_design
+from htmtwin.errors import InputError
+from htmtwin.hdl.export import LINT_WAIVERS, export_verilog, verilog_text
+from htmtwin.hdl.top import build_interface
+
+
+@pytest.mark.parametrize("design", ["word", "word-circuit", "tiny", 0, 1, 2, 3])
+def test_lint_is_clean_with_the_documented_waivers(design, tmp_path):
+    export = export_verilog(load_design(design) if isinstance(design, str) else random_design(design), tmp_path)
+    verilator = tools.require(tools.VERILATOR)
+    options = ["--lint-only", "-Wall", "--default-language", "1364-2005", *(f"-Wno-{name}" for name in LINT_WAIVERS)]
+    lint = tools.run([verilator.path, *options, export.verilog], env=verilator.environment())
+    assert lint.returncode == 0, lint.stdout
+
+
+def test_the_bytes_do_not_depend_on_the_machine(tmp_path):
+    other_yosys = tmp_path / "yosys"
+    other_yosys.write_text("#!/bin/sh\necho Yosys 0.99\n")
+    other_yosys.chmod(0o755)
+    environment = {**os.environ, "PYTHONHASHSEED": "7", "YOSYS": str(other_yosys), "AMARANTH_USE_YOSYS": "system"}
+    command = [sys.executable, "-m", "htmtwin", "verilog", "tiny", "--out", "."]
+    subprocess.run(command, cwd=tmp_path, env=environment, check=True, capture_output=True)
+    text = (tmp_path / "htm_top.v").read_text()
+    assert text == verilog_text(load_design("tiny"))
+    assert ".py" not in text
+
+
+def test_the_port_table_lists_the_modules_ports(tmp_path):
+    export = export_verilog(load_design("tiny"), tmp_path)
+    declared = re.search(r"module htm_top\((.*?)\);", export.verilog.read_text(), re.DOTALL)[1]
+    assert set(re.findall(r"\w+", declared)) == set(re.findall(r"^\| `(\w+)`", export.ports.read_text(), re.MULTILINE))
+    assert load_design(export.design).resolved() == load_design("tiny").resolved()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_documented_address_rule_is_the_real_one(seed):
+    design = random_design(seed)
+    (counters,) = build_interface(design).state
+    rule = counters.address_rule.replace("/", "//").replace("class", "label")
+    rows, columns = design.column_shape
+    places = [
+        {"label": k, "row": y, "column": x} for k in range(design.classes) for y in range(rows) for x in range(columns)
+    ]
+    assert [eval(rule, place) for place in places] == counters.addresses.ravel().tolist()
+
+
+def test_two_named_designs_share_a_chip(tmp_path):
+    exports = [export_verilog(random_design(i), tmp_path / name, name=name) for i, name in enumerate(("left", "right"))]
+    for export, name in zip(exports, ("left", "right"), strict=True):
+        modules = re.findall(r"^module (\S+)", export.verilog.read_text(), re.MULTILINE)
+        assert len(modules) > 1
+        assert all(module.startswith(f"{name}_htm_top") for module in modules)
+    icarus = tools.require(tools.ICARUS)
+    compiled = tools.run([icarus.path, "-g2005", "-o", tmp_path / "both", *(export.verilog for export in exports)])
+    assert compiled.returncode == 0, compiled.stdout
+
+
+@pytest.mark.parametrize("name", ["a b", "1st", "x; endmodule", "é", "a\n"])
+def test_a_name_cannot_carry_code(name):
+    with pytest.raises(InputError, match="letters, digits and underscores"):
+        verilog_text(load_design("tiny"), name=name)
+
+
+def test_hardware_past_the_limits_is_refused():
+    with pytest.raises(InputError, match="template bits at once, past the limit"):
+        build_interface(parse_design({"classes": 500, "hardware": {"lanes": 280}}))
