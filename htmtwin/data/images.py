@@ -82,7 +82,11 @@ def _opaque(grey: Bytes, alpha: Bytes) -> Bytes:
         visible & np.roll(visible, 1, 0) & np.roll(visible, -1, 0) & np.roll(visible, 1, 1) & np.roll(visible, -1, 1)
     )
     rim = grey[visible & ~inner]
-    paper = grey[alpha > 0].max() if rim.size and rim.mean() > tones.mean() else grey[alpha > 0].min()
+    light = rim.size and rim.mean() > tones.mean()
+    if rim.size and np.ptp(rim) >= ONE_TONE:
+        paper = 255 if light else 0
+    else:
+        paper = int(tones.max() if light else tones.min())
     return np.asarray(np.rint(paper + (grey - float(paper)) * (alpha / 255)), dtype=np.uint8)
 
 

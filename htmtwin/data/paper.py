@@ -40,7 +40,8 @@ def remove_paper(image: NDArray[Any]) -> Floats:
 
     ink = pixels - _shading(pixels)
     grain = _spread(ink)
-    if grain > 0.02 * np.abs(ink).max() and min(image.shape) > 40:
+    # Smoothing would blur a small glyph, so that is worth it only under heavy grain.
+    if grain > (0.02 if min(image.shape) > 150 else 0.08) * np.abs(ink).max():
         ink = ndimage.gaussian_filter(ink, 0.8)
     if np.sum(ink**3) < 0:
         ink = -ink
@@ -85,7 +86,8 @@ def _has_plain_paper(image: NDArray[Any]) -> bool:
     if _is_two_toned(image) or _is_clean(image):
         return True
     deviation = np.abs(image - _shading(image.astype(np.float32)))
-    return bool(np.mean(_edge(deviation) <= 0.1 * deviation.max()) >= 0.65)
+    paper = deviation <= 0.1 * deviation.max()
+    return bool(max(_edge(paper).mean(), paper.mean()) >= 0.65)
 
 
 def _shading(pixels: Floats) -> Floats:

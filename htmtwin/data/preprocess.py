@@ -11,7 +11,7 @@ from htmtwin.arrays import Ints
 from htmtwin.data.dataset import Split, highest_pixel
 from htmtwin.data.images import ImageFiles, full_scale
 from htmtwin.data.paper import Floats, remove_paper
-from htmtwin.data.strokes import find_writing, thickened
+from htmtwin.data.strokes import thickened, without_dust
 from htmtwin.design import BlockDesign, Design
 from htmtwin.design.preprocess import Preprocess
 from htmtwin.progress import progress_bar
@@ -19,6 +19,7 @@ from htmtwin.progress import progress_bar
 Shape = tuple[int, int]
 
 BATCH_PIXELS = 1 << 18
+ASPECT_POWERS = {"keep": 1, "sqrt": 0.5, "stretch": 0}
 QUIET_GLYPHS = 5000  # fewer than this are done before a progress bar is of use
 
 
@@ -27,7 +28,7 @@ def to_frames(split: Split, indexes: Ints, design: Design, shape: Shape) -> Ints
     return _prepare(split, indexes, design, shape)[0]
 
 
-def to_windows(split: Split, design: Design) -> tuple[Ints, Ints]:
+def to_windows(split: Split, design: Design) -> tuple[Ints, Floats]:
     """All of a split as the design's frames, and the height and width of each glyph's ink before it was scaled."""
     return _prepare(split, np.arange(len(split)), design, design.image.shape)
 
@@ -46,11 +47,11 @@ def content_of(split: Split, design: Design, shape: Shape) -> Literal["auto", "g
     return "auto" if split.style == "ink" else "picture"
 
 
-def _prepare(split: Split, indexes: Ints, design: Design, shape: Shape) -> tuple[Ints, Ints]:
+def _prepare(split: Split, indexes: Ints, design: Design, shape: Shape) -> tuple[Ints, Floats]:
     settings, top = design.preprocess, design.image.max_pixel
     content = content_of(split, design, shape)
     frames = np.empty((len(indexes), *shape), dtype=np.uint8 if top <= 255 else np.uint16)
-    sizes = np.full((len(indexes), 2), shape)
+    sizes = np.full((len(indexes), 2), shape, dtype=np.float32)
     images = split.images
     peak = highest_pixel(images) if split.peak is None else split.peak
     fits = isinstance(images, np.ndarray) and images.shape[1:] == shape and peak <= top
@@ -82,35 +83,50 @@ def _prepare(split: Split, indexes: Ints, design: Design, shape: Shape) -> tuple
     return frames, sizes
 
 
-def _place_glyph(image: NDArray[Any], frame: Floats, settings: Preprocess, *, scanned: bool) -> Shape:
-    """Crop a glyph to its ink, and scale it into the blank frame. Gives the size of the crop."""
-    glyph = _cropped(find_writing(image) if scanned else image, settings.ink)
-    if glyph.size == 0:
+def _place_glyph(image: NDArray[Any], frame: Floats, settings: Preprocess, *, scanned: bool) -> tuple[float, float]:
+    """Scale a glyph into the blank frame, and give its ink's size.
+
+    Sizes and positions keep their fractions of a pixel, so that a glyph gives the same frame at any resolution.
+    """
+    glyph = thickened(without_dust(remove_paper(image) if scanned else image.astype(np.float32)))
+    peaks = glyph.max(axis=1), glyph.max(axis=0)
+    if not peaks[0].any():
         return 1, 1
-    size = glyph.shape
-    if scanned:
-        glyph = thickened(glyph)
-    room = [max(1, round(side * settings.fill)) for side in frame.shape]
-    shares = [side / space for side, space in zip(glyph.shape, room, strict=True)]
-    power = {"keep": 1, "sqrt": 0.5, "stretch": 0}[settings.aspect]
-    height, width = (
-        max(1, round(space * (share / max(shares)) ** power)) for space, share in zip(room, shares, strict=True)
+    spans = [_ink_span(profile, settings.ink) for profile in peaks]
+    rooms = [max(1, round(side * settings.fill)) for side in frame.shape]
+    shares = [length / room for (_, length), room in zip(spans, rooms, strict=True)]
+    targets, sources = [], []
+    for axis, (start, length) in enumerate(spans):
+        side = frame.shape[axis]
+        scaled = rooms[axis] * (shares[axis] / max(shares)) ** ASPECT_POWERS[settings.aspect]
+        scale, offset = scaled / length, (side - scaled) / 2
+        if settings.centre == "mass":
+            mass = glyph.sum(axis=1 - axis)
+            centre = float(mass @ np.arange(0.5, len(mass))) / float(mass.sum())
+            offset = min(max((side + 1) / 2 - (centre - start) * scale, 0), side - scaled)
+        first, last = max(math.floor(offset) - 1, 0), min(math.ceil(offset + scaled) + 1, side)
+        targets.append(slice(first, last))
+        sources.append((start + (first - offset) / scale, start + (last - offset) / scale))
+    (top, bottom), (left, right) = sources
+    y, x = math.floor(top) - 1, math.floor(left) - 1
+    # Cropping fills in blank paper where the area runs past the image.
+    area = Image.fromarray(glyph).crop((x, y, math.ceil(right) + 1, math.ceil(bottom) + 1))
+    target = frame[tuple(targets)]
+    target[:] = area.resize(target.shape[::-1], Image.Resampling.BILINEAR, (left - x, top - y, right - x, bottom - y))
+    return spans[0][1], spans[1][1]
+
+
+def _ink_span(peaks: Floats, share: float) -> tuple[float, float]:
+    """Where the ink starts along an axis, and its length. The fringe just below the threshold counts in part."""
+    level = max(share, 1e-6) * float(peaks.max())
+    (inked,) = (peaks >= level).nonzero()
+    first, stop = int(inked[0]), int(inked[-1]) + 1
+    reach = 1 + (stop - first) // 25
+    before, after = (
+        sum(max(2 * peak / level - 1, 0) for peak in fringe.tolist())
+        for fringe in (peaks[max(first - reach, 0) : first], peaks[stop : stop + reach])
     )
-    glyph = _resized(glyph, (height, width))
-    spare = frame.shape[0] - height, frame.shape[1] - width
-    top, left = spare[0] // 2, spare[1] // 2
-    if settings.centre == "mass" and (mass := glyph.sum()) > 0:
-        top = min(max(round(frame.shape[0] / 2 - glyph.sum(axis=1) @ np.arange(height) / mass), 0), spare[0])
-        left = min(max(round(frame.shape[1] / 2 - glyph.sum(axis=0) @ np.arange(width) / mass), 0), spare[1])
-    frame[top : top + height, left : left + width] = glyph
-    return size[0], size[1]
-
-
-def _cropped(image: NDArray[Any], share: float) -> NDArray[Any]:
-    row_peaks = image.max(axis=1)
-    level = share * float(row_peaks.max())
-    (rows,), (columns,) = (row_peaks > level).nonzero(), (image.max(axis=0) > level).nonzero()
-    return image[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1] if len(rows) else image[:0]
+    return first - before, stop - first + before + after
 
 
 def _resized(image: NDArray[Any], shape: Shape) -> Floats:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from htmtwin.arrays import Bytes
-from htmtwin.data.strokes import EIGHT_WAYS, FAINT, find_writing
+from htmtwin.data.paper import remove_paper
+from htmtwin.data.strokes import find_marks, without_dust
 
 Box = tuple[float, float, float, float]
 
@@ -49,8 +50,8 @@ def split_characters(image: Bytes) -> list[Piece]:
     """The characters from left to right. Where there is one, its image is the whole of `image`."""
     from scipy import ndimage
 
-    writing = find_writing(image)
-    marks, count = ndimage.label(writing > FAINT * writing.max(), EIGHT_WAYS)
+    writing = without_dust(remove_paper(image))
+    marks, count = find_marks(writing)
     if count == 0:
         return []
     groups = [
@@ -65,7 +66,9 @@ def split_characters(image: Bytes) -> list[Piece]:
     def box(group: _Group) -> Box:
         return group.left / width, group.top / height, group.right / width, group.bottom / height
 
-    if len(groups) == 1 or (width <= WIDEST * height and whole.width <= WIDEST * whole.height):
+    tall = sum(group.height >= FRAGMENT * whole.height for group in groups)
+    boxed = abs(width - height) <= 0.05 * height or (tall < 2 and width <= WIDEST * height)
+    if len(groups) == 1 or (boxed and whole.width <= WIDEST * whole.height):
         return [Piece(image, box(whole))]
     pieces = []
     for group in groups:

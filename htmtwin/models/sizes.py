@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from htmtwin.arrays import Ints
 from htmtwin.data.dataset import Split
 from htmtwin.data.images import ImageFiles
+from htmtwin.data.paper import Floats
 from htmtwin.data.strokes import stroke_width
 from htmtwin.model_file import GlyphSizes
 
@@ -19,7 +20,7 @@ NOMINAL_TIMES_STROKE = 100.0  # makes scanned glyphs about as large as HODA's
 SAMPLE = 2000
 
 
-def learn_sizes(split: Split, windows: Ints, sizes: Ints) -> GlyphSizes:
+def learn_sizes(split: Split, windows: Ints, sizes: Floats) -> GlyphSizes:
     """What a model must remember of its training glyphs' sizes."""
     some = slice(None, None, max(1, len(windows) // SAMPLE))
     strokes, measured = _strokes(windows[some]), not isinstance(split.images, ImageFiles)
@@ -28,7 +29,7 @@ def learn_sizes(split: Split, windows: Ints, sizes: Ints) -> GlyphSizes:
     return GlyphSizes(least=least, most=most, times_stroke=float(np.median(longer * strokes)), measured=measured)
 
 
-def comparable_sizes(learned: GlyphSizes | None, split: Split, windows: Ints, sizes: Ints) -> NDArray[Any]:
+def comparable_sizes(learned: GlyphSizes | None, split: Split, windows: Ints, sizes: Floats) -> NDArray[Any]:
     """Heights and widths on the scale of the training glyphs."""
     longer = sizes.max(axis=1, keepdims=True)
     if learned is None:
