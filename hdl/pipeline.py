@@ -2,10 +2,10 @@
 
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from amaranth.hdl import Const, Module, Mux, Signal, Value, ValueCastable
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, ValueCastable
 from amaranth.lib.memory import Memory
 
 from htmtwin.hdl.interface import index_bits
@@ -33,6 +33,12 @@ def register(m: Module, name: str, value: Any, cycles: int = 1, *, reset: bool =
 
 def _shape(value: Any) -> Any:
     return value.shape() if isinstance(value, ValueCastable) else Value.cast(value).shape()
+
+
+def side_by_side(values: Iterable[Any], width: int) -> Any:
+    """Values cut or extended to one width, as one word. Icarus is slow on a wire that is assigned slice by slice."""
+    padding = ((value, value[-1] if value.shape().signed else Const(0)) for value in map(Value.cast, values))
+    return Cat(Cat(value, fill.replicate(width))[:width] for value, fill in padding)
 
 
 def tree_depth(leaves: int) -> int:

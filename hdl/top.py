@@ -12,6 +12,7 @@ from htmtwin.design import BlockDesign, PipelineDesign, RecognizerDesign
 from htmtwin.hdl.block.core import BlockCore
 from htmtwin.hdl.block.geometry import Geometry
 from htmtwin.hdl.interface import Interface
+from htmtwin.hdl.pipeline import side_by_side
 from htmtwin.hdl.recognizer.core import RecognizerCore
 from htmtwin.hdl.recognizer.geometry import Geometry as RecognizerGeometry
 
@@ -53,9 +54,7 @@ class Top(wiring.Component):
         beat, result = core.beats.payload, core.results.payload
         lanes = (self.s_axis_tdata.word_select(lane, self.interface.pixel_bits) for lane in range(len(beat.pixels)))
         m.d.comb += [
-            beat.pixels.eq(Cat(lane[: self.interface.design.image.bits] for lane in lanes)),
-            beat.last.eq(self.s_axis_tlast),
-            Cat(beat.train, beat.label).eq(self.s_axis_tuser),
+            beat.eq(Cat(side_by_side(lanes, self.interface.design.image.bits), self.s_axis_tlast, self.s_axis_tuser)),
             core.commands.payload.eq(Cat(self.s_ctrl_tdata, self.s_ctrl_tdest, self.s_ctrl_tuser)),
             Cat(self.m_axis_tdata, self.m_axis_tlast, self.m_axis_tuser).eq(result),
             Cat(self.m_ctrl_tdata, self.m_ctrl_tuser).eq(core.replies.payload),
@@ -64,7 +63,7 @@ class Top(wiring.Component):
             inner = getattr(core, trace.name)
             valid, done, data = (getattr(self, port.name) for port in trace.ports)
             m.d.comb += [valid.eq(inner.valid), done.eq(inner.done)]
-            m.d.comb += [data.word_select(slot, trace.slot_bits).eq(value) for slot, value in enumerate(inner.payload)]
+            m.d.comb += data.eq(side_by_side(inner.payload, trace.slot_bits))
         return m
 
 

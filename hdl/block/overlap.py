@@ -9,7 +9,7 @@ from amaranth.lib.wiring import In, Out
 
 from htmtwin.hdl.block.geometry import Geometry
 from htmtwin.hdl.block.layouts import overlaps_layout
-from htmtwin.hdl.pipeline import Position, line_delay, named, register, tree, tree_depth
+from htmtwin.hdl.pipeline import Position, line_delay, named, register, side_by_side, tree, tree_depth
 from htmtwin.hdl.streams import flow
 
 
@@ -61,12 +61,11 @@ class Overlap(wiring.Component):
             partial = line_delay(m, "partial", totals, geometry.groups, push)
             above = totals.shape()(named(m, "above", Mux(register(m, "top_row", y.value == 0, summed), 0, partial)))
             row_sums = [row_sum + above[column] for column, row_sum in enumerate(row_sums)]
-        m.d.comb += [totals[column].eq(row_sum) for column, row_sum in enumerate(row_sums)]
+        m.d.comb += totals.eq(side_by_side(row_sums, geometry.overlap_bits))
 
-        out = self.overlaps
+        out, edges = self.overlaps, register(m, "edges", Cat(beat.last, row.last), self.latency)
         m.d.comb += [
-            out.payload.values.eq(register(m, "whole_sums", totals)),
-            out.payload.edges.eq(register(m, "edges", Cat(beat.last, row.last), self.latency)),
+            out.payload.eq(Cat(register(m, "whole_sums", totals), edges)),
             out.valid.eq(register(m, "complete", group_ends & (y.last | row.last), self.latency, reset=True)),
             out.done.eq(register(m, "frame_done", done, self.latency, reset=True)),
         ]
