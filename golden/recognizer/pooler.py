@@ -39,13 +39,18 @@ def outline(ink: Bools) -> Bools:
 
 
 def name_patches(design: RecognizerDesign, ink: Bools, codebook: Ints, *, adapt: bool) -> Ints:
-    """For each pixel, 1 + the leaf that its patch reaches, or 0 off the outline. `adapt` moves `codebook` in place."""
-    pooler = design.pooler
+    """For each pixel, 1 + the leaf that its patch reaches, or 0 off the outline.
+
+    `adapt` names only every `adapt_every`th outline pixel of a frame, and moves `codebook` in place for each.
+    """
+    pooler, sites = design.pooler, outline(ink)
+    if adapt:
+        sites &= sites.reshape(len(ink), -1).cumsum(axis=1).reshape(ink.shape) % pooler.adapt_every == 0
     reach = pooler.patch // 2
     padded = np.pad(ink, ((0, 0), (reach, reach), (reach, reach)))
     branches, novelty = np.array(pooler.branches), np.array(pooler.novelty)
     highest = (1 << (pooler.bits - 1)) - 1
-    return _name_patches(padded, outline(ink), pooler.patch, branches, novelty, codebook, highest, adapt)
+    return _name_patches(padded, sites, pooler.patch, branches, novelty, codebook, highest, adapt)
 
 
 def pool(design: RecognizerDesign, names: Ints) -> Codes:

@@ -1,11 +1,15 @@
 """The host's part in training: ordering and distorting the images."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from htmtwin.arrays import Ints
+from htmtwin.data.frames import MAX_FRAMES, Frames
 from htmtwin.design import RecognizerDesign
+from htmtwin.errors import InputError
 from htmtwin.golden.recognizer.compiled import compiled
 
 BATCH_FRAMES = 1024
@@ -20,11 +24,39 @@ def epoch_views(
     design: RecognizerDesign, frames: Ints, labels: Ints, seed: int, epoch: int
 ) -> Iterator[tuple[Ints, Ints]]:
     """One epoch as batches of (frames, labels), shuffled and distorted. Hardware fed these learns the same bits."""
-    generator = np.random.default_rng([seed, epoch])
-    order = generator.permutation(len(frames))
+    order, generator = _shuffled(len(frames), seed, epoch)
     for start in range(0, len(order), BATCH_FRAMES):
         chosen = order[start : start + BATCH_FRAMES]
         yield distort(frames[chosen], design.training.distortion, generator), labels[chosen]
+
+
+@dataclass(frozen=True)
+class _Epochs(Frames):
+    views_of: Callable[[int], Ints] = field(kw_only=True)
+
+    def images(self, which: slice = slice(None)) -> Ints:
+        epochs, places = np.divmod(np.arange(*which.indices(len(self))), max(1, len(self.glyphs)))
+        parts = [self.views_of(int(epoch))[places[epochs == epoch]] for epoch in np.unique(epochs)]
+        return np.concatenate([self.glyphs[:0], *parts])
+
+
+def training_stream(design: RecognizerDesign, frames: Frames, seed: int = 0) -> Frames:
+    """All `training.epochs` of views of these frames, as `fit` sees them. Only one epoch is in memory at a time."""
+    images, epochs = frames.images(), design.training.epochs
+    if epochs * len(images) > MAX_FRAMES:
+        raise InputError(f"{epochs:,} epochs of {len(images):,} frames are past the limit of {MAX_FRAMES:,} frames")
+
+    @functools.lru_cache(maxsize=1)
+    def views_of(epoch: int) -> Ints:
+        return np.concatenate([views for views, _ in epoch_views(design, images, frames.labels, seed, epoch)])
+
+    order = np.concatenate([_shuffled(len(images), seed, epoch)[0] for epoch in range(epochs)])
+    return _Epochs(images, order[:, None], frames.labels[order], views_of=views_of)
+
+
+def _shuffled(count: int, seed: int, epoch: int) -> tuple[Ints, np.random.Generator]:
+    generator = np.random.default_rng([seed, epoch])
+    return generator.permutation(count), generator
 
 
 def distort(frames: Ints, strength: float, generator: np.random.Generator) -> Ints:

@@ -122,7 +122,8 @@ class Geometry:
         design, lengths, banks = self.design, self.design.stage_lengths, len(self.banks)
         name_bits = design.pooler.coincidences.bit_length() + 1
         pixels = math.prod(design.image.shape)
-        slowest_frame = (pixels + 3) * (LATENCY_BOUND + design.pooler.patch_pixels) + design.classes
+        adapting = pixels // design.pooler.adapt_every * (LATENCY_BOUND + design.pooler.patch_pixels)
+        slowest_frame = 3 * (pixels + design.image.height + LATENCY_BOUND) + adapting + design.classes
         state = self._state()
         return Interface(
             design,

@@ -24,8 +24,9 @@ FETCHED = 2
 class Scanner(wiring.Component):
     """After `start`, gives every outline pixel in raster order, one a clock, and pulses `finished`.
 
-    A scan takes outline pixels + height + patch // 2 + 3 clocks. While `paced` is high it waits for `resume` after
-    each pixel. `close` puts the `done` that ends a pass behind the pixels. `sites.payload` holds still between pixels.
+    A scan takes outline pixels + height + patch // 2 + 3 clocks. While `paced` is high it gives only every
+    `adapt_every`th pixel, and waits for `resume` after each. `close` puts the `done` that ends a pass behind the
+    pixels. `sites.payload` holds still between pixels.
     """
 
     def __init__(self, geometry: Geometry) -> None:
@@ -70,14 +71,17 @@ class Scanner(wiring.Component):
             ]
             m.d.sync += [loaded.eq(Cat(loaded[0] & ~fetch.last, loaded)), running.eq(~y.last)]
             m.d.sync += [left.eq(outline), any_left.eq(outline.any())]
+        skipped = Position(m, "skipped", self._design.pooler.adapt_every, issue, self.start)
         with m.If(issue):
-            m.d.sync += [left.eq(rest), any_left.eq(rest.any()), halted.eq(self.paced)]
+            m.d.sync += [left.eq(rest), any_left.eq(rest.any()), halted.eq(self.paced & skipped.last)]
         with m.If(self.resume):
             m.d.sync += halted.eq(0)
         with m.If(self.start):
             m.d.sync += [running.eq(1), loaded[0].eq(1)]
 
-        self._cut(m, rows[:side], register(m, "chosen", left & ~below_first), y.value, issue)
+        self._cut(
+            m, rows[:side], register(m, "chosen", left & ~below_first), y.value, issue & (~self.paced | skipped.last)
+        )
         return m
 
     def _cut(self, m: Module, rows: list[Signal], chosen: Signal, y: Any, issue: Any) -> None:
