@@ -1,0 +1,50 @@
+"""Spreading jobs over the cores."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from joblib import effective_n_jobs
+from threadpoolctl import ThreadpoolController
+
+from htmtwin.progress import progress_bar
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+_libraries = functools.cache(ThreadpoolController)
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS to the calling thread, because its rounding depends on how many threads it has."""
+    with _libraries().limit(limits=1, user_api="blas"):
+        yield
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Threads whose results do not depend on how many there are."""
+
+    n_jobs: int | None = 1
+    verbose: bool = False
+
+    def map(self, description: str, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+        """`work` applied to each job, in order."""
+        results = []
+        threads = ThreadPoolExecutor(effective_n_jobs(self.n_jobs))
+        with serial_blas(), progress_bar(description, len(jobs), "batch", show=self.verbose) as bar:
+            try:
+                for result in threads.map(work, jobs):
+                    results.append(result)
+                    bar.update()
+            finally:
+                threads.shutdown(cancel_futures=True)
+        return results
+
+
+def batches(count: int, size: int) -> list[slice]:
+    return [slice(first, min(first + size, count)) for first in range(0, count, size)]
