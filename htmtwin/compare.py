@@ -29,7 +29,7 @@ class Mismatch:
     def __str__(self) -> str:
         place = {"frame": self.frame, "stage": self.stage, "index": self.index, "clock cycle": self.cycle}
         where = ", ".join(f"{name} {value}" for name, value in place.items() if value is not None)
-        expected, actual = ("nothing" if value is None else value for value in (self.expected, self.actual))
+        expected, actual = ("nothing" if value is None else repr(value) for value in (self.expected, self.actual))
         values = "" if self.index is None else f": expected {expected}, actual {actual}"
         return f"{self.reason}{' at ' if where else ''}{where}{values}"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,7 +65,7 @@ def write_trace(path: Path, design: PipelineDesign, stages: Sequence[str]) -> It
 @contextmanager
 def read_trace(path: Path) -> Iterator[Trace]:
     """Open a trace; its records are read one at a time."""
-    with path.open("rb") as file:
+    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
         lines = _objects(file, path)
         where, header = next(lines, (f"{path} is empty", {}))
         if not {"version", "design", "stages"} <= header.keys():
@@ -76,19 +76,19 @@ def read_trace(path: Path) -> Iterator[Trace]:
         if not isinstance(stages, list) or not all(isinstance(stage, str) for stage in stages):
             raise InputError(f"{where}: 'stages' must be a list of names")
         design = require_kind(parse_design(header["design"], where), PipelineDesign)
-        yield Trace(design, tuple(stage.lower() for stage in stages), (_record(*line) for line in lines))
+        yield Trace(design, tuple(stage.strip().lower() for stage in stages), (_record(*line) for line in lines))
 
 
-def _objects(file: BinaryIO, path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), start=1):
+def _objects(file: TextIO, path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), ""), start=1):
         where = f"{path}, line {number}"
         if len(line) > MAX_LINE_BYTES:
             raise InputError(f"{where}: past the limit of {MAX_LINE_BYTES >> 20} MB a line")
         if not line.strip():
             continue
         try:
-            parsed = json.loads(line.decode("utf-8-sig"), object_pairs_hook=_unique_keys, parse_constant=str)
-        except UnicodeDecodeError as error:
+            parsed = json.loads(line.encode(), object_pairs_hook=_unique_keys, parse_constant=str)
+        except UnicodeError as error:
             raise InputError(f"{where}: not UTF-8 text; save the trace as UTF-8") from error
         except (ValueError, RecursionError) as error:
             raise InputError(f"{where}: not one whole JSON object ({getattr(error, 'msg', error)})") from error
@@ -106,8 +106,9 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _record(where: str, line: dict[str, Any]) -> Record:
     frame, stage, values = line.get("frame"), line.get("stage"), line.get("values")
-    if type(frame) is not int or frame < 0 or not isinstance(stage, str) or not isinstance(values, list):
+    whole = isinstance(frame, int | float) and not isinstance(frame, bool) and frame >= 0 and frame % 1 == 0
+    if frame is None or not whole or not isinstance(stage, str) or not isinstance(values, list):
         raise InputError(f"{where}: a record has a 'frame' number from 0, a 'stage' name and a list of 'values'")
     if set(map(type, values)) & {list, dict, bool}:
         raise InputError(f"{where}: 'values' must be a flat list of numbers")
-    return Record(frame, stage.lower(), values)
+    return Record(int(frame), stage.strip().lower(), values)  # Verilog's %s pads with spaces

@@ -35,6 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
+    from htmtwin.progress import announce
     from htmtwin.sim.check import Options
     from htmtwin.sim.junit import write_junit
     from htmtwin.sim.run import simulate
@@ -43,6 +44,7 @@ def run(args: argparse.Namespace) -> Outcome:
     workload = workload_from(args, subject)
     out = out_folder(args)
     workload.save_preview(out / "inputs.npz")
+    announce("Building the simulation")
     options = Options(seed=args.seed, stalls=args.stalls / 100, corner_rounds=args.corners, show_progress=True)
     found = simulate(
         subject.design,

@@ -79,9 +79,11 @@ def with_keys(design: Design, changes: Mapping[str, Any]) -> Design:
             if not isinstance(section, dict):
                 raise InputError(f"design: '{name}' in '{dotted}' is not a section")
         section[last] = value
-    if keys.get("pooler", {}).get("weights") and {"pooler.seed", "pooler.gamma"} & {key.lower() for key in changes}:
+    changed = parse_design(keys)
+    redrawn = {"pooler.seed", "pooler.gamma"} & {key.lower() for key in changes}
+    if redrawn and isinstance(changed, BlockDesign) and changed.pooler.weights:
         raise InputError("design: pooler.seed and pooler.gamma change nothing when pooler.weights is given")
-    return parse_design(keys)
+    return changed
 
 
 def parse_setting(text: str) -> tuple[str, Any]:

@@ -109,7 +109,7 @@ def test_designs_may_differ_only_in_hardware_and_analog(lines, diff):
 
 
 def test_traces_as_other_tools_save_them(lines, htmtwin, tmp_path):
-    lines[2] = {"Values": [float(bit) for bit in lines[2]["values"]], "Stage": "SDR", "Frame": 0, "time": 5}
+    lines[2] = {"Values": [float(bit) for bit in lines[2]["values"]], "Stage": "  SDR", "Frame": 0.0, "time": 5}
     (tmp_path / "saved.jsonl").write_bytes("\r\n\r\n".join(map(json.dumps, lines)).encode("utf-8-sig"))
     assert htmtwin("diff", "golden.jsonl", "saved.jsonl").status == 0
 
