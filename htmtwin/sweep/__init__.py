@@ -1,0 +1,1 @@
+"""Scoring a grid of designs, on this machine's cores or on a Dask cluster."""

@@ -1,0 +1,60 @@
+"""Running jobs on a Dask cluster. Data and answers go over its connections, so no disk is shared."""
+
+import contextlib
+import uuid
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+
+import distributed
+from distributed.worker import thread_state
+
+from htmtwin.errors import InputError
+from htmtwin.progress import announce
+from htmtwin.sweep.job import Failure, Job, Score
+from htmtwin.sweep.scorer import Scorer
+from htmtwin.sweep.validation import Parcel
+
+
+def run_on_cluster(
+    jobs: Sequence[Job],
+    parcel: Parcel,
+    record: Callable[[Job, Score | Failure], None],
+    address: str,
+    timeout: float | None = None,
+) -> None:
+    """Score the jobs on the workers of the scheduler at `address`, and `record` each answer as it comes."""
+    import dask.config
+
+    try:
+        client = distributed.Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
+    # Scattered data dies with the workers that hold it. As a task's argument it is kept by the scheduler.
+    with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+        if not client.nthreads():
+            announce(f"The scheduler at {address} has no workers yet; waiting for one")
+        name = f"htmtwin-{uuid.uuid4().hex}"
+        data = client.submit(_hold, parcel, key=f"{name}-data")
+        keys = [(name, index) for index in range(len(jobs))]
+        futures = client.map(_score, jobs, parcel=data, timeout=timeout, key=keys)
+        job_of = dict(zip(futures, jobs, strict=True))
+        for future in distributed.as_completed(futures, loop=client.loop):
+            try:
+                answer = future.result()
+            except CancelledError:
+                raise InputError(f"the scheduler at {address} was lost; run again to resume") from None
+            except Exception as error:
+                answer = Failure("failed", f"{type(error).__name__}: {error}")
+            record(job_of[future], answer)
+            future.release()
+
+
+def _hold(parcel: Parcel) -> Parcel:
+    return parcel
+
+
+def _score(job: Job, parcel: Parcel, timeout: float | None) -> Score | Failure:
+    """Runs on a worker. Dask cannot stop a task that has started, so this one watches for being cancelled."""
+    task = distributed.get_worker().state.tasks[thread_state.key]
+    with contextlib.closing(Scorer(parcel, timeout)) as scorer:
+        return scorer.score(job, lambda: task.state != "cancelled")

@@ -1,0 +1,124 @@
+"""Scoring one point: how well it recognises, and what it costs."""
+
+import functools
+import json
+import tempfile
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from htmtwin.data.dataset import Dataset
+from htmtwin.data.frames import choose_glyphs, make_workload, takes_words
+from htmtwin.design import BlockDesign, Design, PipelineDesign, RecognizerDesign, parse_design, require_kind
+from htmtwin.errors import InputError
+from htmtwin.golden.run import matches_by_errors, run_golden
+from htmtwin.model_file import Model
+from htmtwin.models import train
+from htmtwin.models.classify import classify
+from htmtwin.sweep.job import Job, Score
+
+VALIDATION_WORDS = 600
+HOST_SECTIONS = ("analog", "preprocess", "training")  # none of them reaches the Verilog
+
+
+class _Run(NamedTuple):
+    accuracy: float | None
+    auc: float | None
+    code_bit_errors: float | None
+    validated: int
+
+
+def score(job: Job, dataset: Dataset) -> Score:
+    """Train on the data's first split and score its second, which in a sweep is the validation split."""
+    started, method = time.monotonic(), job.method
+    runs = []
+    for seed in range(method.seed, method.seed + method.runs):
+        model, trained = train(job.design, dataset, method.train, seed)
+        runs.append(_validate(job, model, trained, dataset, seed))
+    accuracy = [run.accuracy for run in runs if run.accuracy is not None]
+    auc = [run.auc for run in runs if run.auc is not None]
+    errors = [run.code_bit_errors for run in runs if run.code_bit_errors is not None]
+    if not accuracy and not auc:
+        raise InputError("there is nothing to score: that takes two classes, or right and misspelt words")
+    return Score(
+        accuracy=_mean(accuracy),
+        accuracy_sd=_spread(accuracy),
+        auc=_mean(auc),
+        auc_sd=_spread(auc),
+        code_bit_errors=_mean(errors),
+        memory_bits=memory_bits(model),
+        **(_resources(_hardware_keys(model.design), method.target) if method.target else {}),
+        classes=model.design.classes,
+        trained=trained,
+        validated=runs[0].validated,
+        seconds=round(time.monotonic() - started, 3),
+    )
+
+
+def memory_bits(model: Model) -> int:
+    """The size of what was learned: at the hardware's widths or, for a hierarchy, as its arrays are stored."""
+    design = model.design
+    if isinstance(design, BlockDesign):
+        return design.classes * design.code_bits * design.memory.bits
+    if isinstance(design, RecognizerDesign):
+        widths = {name: (highest - lowest).bit_length() for name, (_, lowest, highest) in design.state_layout.items()}
+        return sum(model.arrays[name].size * width for name, width in widths.items())
+    return 8 * sum(values.nbytes for values in model.arrays.values())
+
+
+def _validate(job: Job, model: Model, trained: int, dataset: Dataset, seed: int) -> _Run:
+    design, count = model.design, job.method.validate
+    words = isinstance(design, PipelineDesign) and takes_words(design, dataset)
+    if words:
+        count = count or VALIDATION_WORDS
+    else:
+        glyphs = choose_glyphs(dataset, "test", count, seed, design.classes)
+        count = len(glyphs)
+        if not job.circuit:
+            right = classify(model, glyphs).winners == glyphs.labels
+            return _Run(float(right.mean()) if design.classes > 1 else None, None, None, count)
+
+    if job.circuit:
+        from htmtwin.experiments.variation import score_fast
+
+        design = require_kind(design, BlockDesign)
+        chip = score_fast(design, make_workload(design, dataset, trained, count, seed), seed)
+        return _Run(chip.accuracy, chip.auc, chip.code_bit_errors, count)
+    design = require_kind(design, PipelineDesign)
+    workload = make_workload(design, dataset, 0, count, seed)
+    golden = run_golden(design, workload, state=model.arrays)
+    matches = matches_by_errors(design, workload, golden.scores) if isinstance(design, BlockDesign) else {}
+    return _Run(workload.accuracy(golden.winners, design.classes), _auc(matches), None, count)
+
+
+def _auc(matches: dict[int, NDArray[np.float64]]) -> float | None:
+    from htmtwin.experiments.statistics import auc  # SciPy is slow to import, and only words need it
+
+    misspelt = [each for errors, each in matches.items() if errors]
+    return auc(matches[0], np.concatenate(misspelt)) if misspelt else None
+
+
+def _hardware_keys(design: Design) -> str:
+    return json.dumps({key: value for key, value in design.resolved().items() if key not in HOST_SECTIONS})
+
+
+@functools.cache
+def _resources(design_keys: str, target: str) -> dict[str, int]:
+    from htmtwin.hdl.synth.flow import synthesize
+
+    design = require_kind(parse_design(json.loads(design_keys)), PipelineDesign)
+    with tempfile.TemporaryDirectory() as folder:
+        core = asdict(synthesize(design, target, Path(folder), route=False).core)
+    return {name: core[name] for name in ("luts", "flip_flops", "block_rams")}
+
+
+def _mean(values: list[float]) -> float | None:
+    return float(np.mean(values)) if values else None
+
+
+def _spread(values: list[float]) -> float | None:
+    return float(np.std(values, ddof=1)) if len(values) > 1 else None
