@@ -32,6 +32,7 @@ COMMANDS = {
     "mutate": "plant faults in the netlist and count those that the bench catches",
     "formal": "prove the hardware's properties on small designs",
     "vectors": "export test vectors with a self-checking Verilog bench",
+    "words": "export and check the word stage: expected words and a lexicon",
     "bitstream": "build the UART top level for an FPGA board",
     "board": "train and read through a board's UART",
     "reproduce": "run one of the papers' experiments",

@@ -1,0 +1,125 @@
+"""The ports of `htm_words` and what their bits mean."""
+
+import enum
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from amaranth.lib import data
+
+from htmtwin.arrays import Ints
+from htmtwin.design.words import LENGTH_BITS, WordDesign
+from htmtwin.hdl.interface import Flag, Stream, index_bits
+
+
+class WordFlag(enum.IntFlag):
+    """`m_word_tuser`."""
+
+    KNOWN = 1
+    MATCHES = 2
+    MALFORMED = 4
+
+
+class Contents(NamedTuple):
+    """What a word stage holds when it is switched on. `lexicon` has a row of codes per slot."""
+
+    lexicon: Ints
+    reject_margin: int
+    check_margin: int
+
+
+def whole_bytes(bits: int) -> int:
+    return -(-bits // 8) * 8
+
+
+def pack(values: Iterable[int], bits: int) -> int:
+    """Values side by side, the first in the low bits."""
+    return sum(int(value) << position * bits for position, value in enumerate(values))
+
+
+@dataclass(frozen=True)
+class WordInterface:
+    """The ports of a word stage behind a recognizer whose `m_axis_tdata` is `result_bits` wide."""
+
+    design: WordDesign
+    result_bits: int
+
+    @property
+    def word_bits(self) -> int:
+        return self.design.length * self.design.code_bits
+
+    @property
+    def value_bits(self) -> int:
+        return whole_bytes(max(self.word_bits, self.design.cost_bits))
+
+    @property
+    def reject_margin_address(self) -> int:
+        """The lexicon's slots come first."""
+        return self.design.entries
+
+    @property
+    def check_margin_address(self) -> int:
+        return self.design.entries + 1
+
+    @property
+    def address_bits(self) -> int:
+        return self.check_margin_address.bit_length()
+
+    @property
+    def patience(self) -> int:
+        """Bounds the clocks in which the stage may neither take a beat nor give one."""
+        return self.design.entries + 4 * self.design.length + 100
+
+    @property
+    def verdict_fields(self) -> dict[str, tuple[int, str]]:
+        """The width and meaning of each field of `m_word_tdata`, from the low bits up. Each starts on a byte."""
+        design = self.design
+        fields = {
+            "entry": (index_bits(design.entries), "the cheapest slot that holds a word of this length"),
+            "cost": (design.cost_bits, f"that word's cost; {design.no_cost} if there is none"),
+            "doubt": (design.cost_bits, f"the expected word's highest cost; {design.no_cost} if it cannot be this one"),
+            "wrong": (design.length, "a bit for each position at which the expected word is wrong"),
+            "reading": (self.word_bits, "the codes of the best scores"),
+        }
+        return {name: (whole_bytes(bits), meaning) for name, (bits, meaning) in fields.items()}
+
+    @cached_property
+    def verdict_layout(self) -> data.StructLayout:
+        return data.StructLayout({name: bits for name, (bits, _) in self.verdict_fields.items()})
+
+    @cached_property
+    def streams(self) -> dict[str, Stream]:
+        design = self.design
+        codes = f"{design.length} × {design.code_bits}-bit codes, the first character in the low bits"
+        scores = {
+            "tdata": (
+                self.result_bits,
+                f"the recognizer's `m_axis_tdata`; a score is its low {design.score_bits} bits",
+            ),
+            "tlast": (1, "its `m_axis_tlast`"),
+            "tuser": (len(Flag), "its `m_axis_tuser`"),
+        }
+        requests = {
+            "tdata": (whole_bytes(self.word_bits), f"the expected word: {codes}"),
+            "tuser": (LENGTH_BITS, "how many of the next characters are this word"),
+        }
+        commands = {
+            "tdata": (self.value_bits, "a word's codes, or a margin, to write"),
+            "tdest": (self.address_bits, "address"),
+            "tuser": (2, "0 read, 1 write, 2 empty every slot"),
+        }
+        verdicts = {
+            "tdata": (self.verdict_layout.size, "the verdict"),
+            "tuser": (len(WordFlag), "bit 0 in the lexicon, 1 the expected word, 2 malformed"),
+        }
+        replies = {
+            "tdata": (self.value_bits, "value read; otherwise 0"),
+            "tuser": (1, "refused: no such address or operation"),
+        }
+        streams = {"s_score": scores, "s_word": requests, "s_lex": commands, "m_word": verdicts, "m_lex": replies}
+        return {name: Stream(name, name.startswith("s_"), fields) for name, fields in streams.items()}
+
+    def layout(self, stream: str) -> data.StructLayout:
+        """A stream's signals as one payload."""
+        return data.StructLayout({name: bits for name, (bits, _) in self.streams[stream].fields.items()})

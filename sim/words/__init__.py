@@ -1,0 +1,1 @@
+"""Checking the word stage's Verilog against its golden model."""

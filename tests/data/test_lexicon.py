@@ -1,0 +1,77 @@
+"""Lexicon files as people save them, and random lexicons."""
+
+import numpy as np
+import pytest
+
+from htmtwin.data.lexicon import Alphabet, altered, paired_lexicon, read_lexicon, word_lengths
+from htmtwin.errors import InputError
+
+DIGITS = tuple("0123456789")
+WORDS = ["01067", "9", "4471120"]
+
+
+def spelt(tmp_path, content, names=DIGITS):
+    path = tmp_path / "my wörds.txt"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return [Alphabet(names).text(codes) for codes in read_lexicon(path, names)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "01067\n9\n4471120",
+        "\ufeff01067\r\n9\r\n4471120\r\n",
+        "01067\r9\r4471120\r",
+        "01067\n9\n4471120\n".encode("utf-16"),
+        "\n  01067 \n\n9\t\n4471120\n\n",
+        "Postal codes, 2024\n\ncode\n01067\n9\n4471120\n",
+        "# mine\n01067\n# more, 2\n9\n4471120\n",
+        '"01067"\n"9"\n"4471120"\n',
+        "code;;\n01067;;\n9;;\n;;\n4471120;;\n",
+        ",01067\n,9\n,4471120\n",
+        "0 1 0 6 7\n9\n4 4 7 1 1 2 0\n",
+        "0,1,0,6,7,,\n9,,,,,,\n4,4,7,1,1,2,0\n",
+        "01067\n9\n01067\n4471120\n",
+        "۰۱۰۶۷\n۹\n۴۴۷۱۱۲۰\n",
+    ],
+)
+def test_every_form_gives_the_same_words(content, tmp_path):
+    assert spelt(tmp_path, content) == WORDS
+
+
+def test_class_names_of_letters_and_of_words(tmp_path):
+    assert spelt(tmp_path, "CAB\nbad\n", tuple("abcd")) == ["cab", "bad"]
+    assert spelt(tmp_path, "Ab\nab\n", tuple("Aab")) == ["Ab", "ab"]
+    assert spelt(tmp_path, "alef Beh\nbeh\n", ("alef", "beh")) == ["alef beh", "beh"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("12O45\n123\n", "line 1: 'O' in '12O45' is none of the model's classes"),
+        ("123\nword\n", "line 2: 'w' in 'word'"),
+        ("zip,town\n01067,Dresden\n", "line 2: '01067' in .* give one word a line"),
+        ("123 456\n", "give one word a line"),
+        ("123,456\n78,9\n", "line 1: .* give one word a line"),
+        ("1.23457E+11\n", "line 1: '.' in"),
+        ("1" * 33, "33 characters in a word is past the limit of 32"),
+        ("", "has no word"),
+        ("just a title\n", "has no word"),
+    ],
+)
+def test_an_unclear_file_is_refused_by_line(content, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        spelt(tmp_path, content)
+
+
+def test_the_random_lexicon_is_as_described():
+    random = np.random.default_rng(0)
+    lexicon = paired_lexicon(1000, 10, random)
+    lengths = word_lengths(lexicon)
+    assert len(np.unique(lexicon, axis=0)) == 1000
+    assert set(lengths) == set(range(4, 11))
+    two_away = ((lexicon[:, None] != lexicon).sum(axis=2) == 2) & (lengths[:, None] == lengths)
+    assert two_away.any(axis=1).all()
+    changed = altered(lexicon, 1, 10, random)
+    assert ((changed != lexicon).sum(axis=1) == 1).all()
+    assert (word_lengths(changed) == lengths).all()
