@@ -1,0 +1,1 @@
+"""A UART top level around any core, and its bitstream."""

@@ -1,0 +1,135 @@
+"""`htmtwin board`."""
+
+import argparse
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from htmtwin.cli.common import Outcome, add_data, add_out, out_folder, positive
+from htmtwin.cli.hardware import Subject, add_subject, subject_from, workload_from
+from htmtwin.errors import InputError
+
+if TYPE_CHECKING:
+    from htmtwin.board.link import Line
+    from htmtwin.data.frames import Workload
+    from htmtwin.model_file import Model
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_subject(parser, "digits")
+    where = parser.add_mutually_exclusive_group(required=True)
+    where.add_argument("--port", help="the board's serial port, such as /dev/ttyUSB0 or COM3")
+    where.add_argument("--simulate", action="store_true", help="talk to the pins of a simulated, fresh board")
+    parser.add_argument("--baud", type=positive, metavar="RATE", help="as the bitstream was built (default: 1000000)")
+    parser.add_argument("--clear", action="store_true", help="first make the board forget what it has learned")
+    add_data(parser)
+    parser.add_argument("--epochs", type=positive, metavar="N", help="passes over --train's frames, or over them all")
+    parser.add_argument("--read", type=Path, nargs="+", default=[], metavar="IMAGE", help="read these glyphs or words")
+    parser.add_argument("--save-model", type=Path, metavar="FILE", help="save the state read back from the board")
+    add_out(parser)
+
+
+def run(args: argparse.Namespace) -> Outcome:
+    import numpy as np
+
+    from htmtwin.board.driver import Board
+    from htmtwin.board.twin import Twin, epochs_of, lessons
+    from htmtwin.data.frames import Frames
+    from htmtwin.data.scanned_word import character_frames
+    from htmtwin.model_file import Model, check_destination
+
+    # Everything that can be wrong with the input is found before the board is touched.
+    subject = subject_from(args)
+    design, epochs = subject.design, epochs_of(subject.design, args.epochs)
+    if args.clear and args.model:
+        raise InputError("--model replaces all that the board has learned, so it cannot go with --clear")
+    if args.save_model:
+        check_destination(args.save_model)
+    workload = _workload(args, subject)
+    names = [*(subject.class_names or (workload.class_names if workload else ()))]
+    names += map(str, range(len(names), design.classes))
+    scans = [character_frames(path, design, names) for path in args.read]
+    out = out_folder(args)
+
+    board = Board(_line(args, subject, out), design)
+    twin = Twin(board, subject.state, clear=args.clear or args.simulate, show_progress=True)
+    trained = epochs * len(workload.train) if workload else 0
+    tested = len(workload.test) if workload else 0
+    accuracy = None
+    if workload:
+        twin.train(lessons(design, workload.train, epochs, args.seed), trained)
+        accuracy = workload.accuracy(twin.match(workload.test), design.classes)
+    joiner = "" if all(len(name) == 1 for name in names) else " "
+    texts = [joiner.join(names[at] for at in twin.match(Frames.of(scan, np.zeros(len(scan), int)))) for scan in scans]
+    state = twin.state() if args.save_model or not twin.comparison.values_compared else None
+
+    found = twin.comparison
+    if found.passed:
+        lines = [f"PASS: {board.link.line.name} agrees with the golden model, bit for bit."]
+    else:
+        lines = [f"FAIL: {found.mismatches:,} mismatch(es); no model is saved.", f"  First       {found.first}"]
+    lines += [
+        f"  Frames      {trained:,} trained, {tested:,} tested; {board.link.retries:,} packet(s) sent again",
+        f"  Compared    {found.values_compared:,} values",
+        *([] if accuracy is None else [f"  Accuracy    {accuracy:.2%}, from the board's own outputs"]),
+        *(f"  {path}: {text}" for path, text in zip(args.read, texts, strict=True)),
+    ]
+    if found.passed and args.save_model:
+        assert state is not None
+        model = _with_history(args, Model(design, state, tuple(names)), trained > 0)
+        lines.append(f"  Model       {model.save(args.save_model)}")
+    result = {
+        **found.as_dict(),
+        "trained": trained,
+        "tested": tested,
+        "accuracy": accuracy,
+        "predictions": [{"image": path, "text": text} for path, text in zip(args.read, texts, strict=True)],
+        "retries": board.link.retries,
+        "out": out,
+    }
+    return Outcome(result, "\n".join(lines), found.passed)
+
+
+def _workload(args: argparse.Namespace, subject: Subject) -> "Workload | None":
+    """The board is trained only when asked, and tested when asked, after training, or when nothing else is asked."""
+    training = bool(args.train) or (args.train is None and args.epochs is not None)
+    other_job = args.read or args.save_model or args.clear
+    test = 0 if args.test is None and other_job and not training else args.test
+    if not training and test == 0:
+        return None
+    if training and args.train is None and args.model:
+        raise InputError("say with --train N how many frames the model is to learn further")
+    return workload_from(
+        argparse.Namespace(**vars(args) | {"train": args.train if training else 0, "test": test}), subject
+    )
+
+
+def _with_history(args: argparse.Namespace, model: "Model", trained: bool) -> "Model":
+    """The model, noting the images that it is known to have learned from, so that `eval` can leave them out."""
+    import numpy as np
+
+    from htmtwin.data import load_dataset
+    from htmtwin.model_file import load_model
+
+    if args.model:
+        model = replace(load_model(args.model), arrays=model.arrays)
+    if trained:
+        dataset = load_dataset(args.data, args.seed)
+        seen = np.union1d(model.trained_on, dataset.train.fingerprints())
+        model = replace(model, trained_on=seen, held_out=model.held_out or dataset.one_piece)
+    return model
+
+
+def _line(args: argparse.Namespace, subject: Subject, out: Path) -> "Line":
+    """The connection, which stays open until the command ends."""
+    cleanup: ExitStack = args.cleanup
+    if args.simulate:
+        from htmtwin.hdl.board.top import export_uart
+        from htmtwin.sim.uart import CLOCKS_A_BIT, simulated_line
+
+        return cleanup.enter_context(simulated_line(export_uart(subject.design, CLOCKS_A_BIT, out)))
+    from htmtwin.board.serial_line import open_serial
+    from htmtwin.hdl.board.wire import DEFAULT_BAUD
+
+    return cleanup.enter_context(open_serial(args.port, args.baud or DEFAULT_BAUD))
