@@ -14,10 +14,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
+    from htmtwin.hdl.axi.export import export_axi
     from htmtwin.hdl.export import TOP, export_verilog, module_name
 
     subject = subject_from(args)
     module_name(TOP, args.name)
-    export = export_verilog(subject.design, out_folder(args, args.name), subject.state, args.name)
-    text = f"Verilog: {export.verilog} (module {export.top})\nDesign:  {export.design}\nPorts:   {export.ports}"
-    return Outcome(asdict(export), text)
+    out = out_folder(args, args.name)
+    export = export_verilog(subject.design, out, subject.state, args.name)
+    axi = export_axi(subject.design, out, args.name)
+    lines = (
+        f"Verilog:   {export.verilog} (module {export.top})",
+        f"Design:    {export.design}",
+        f"Ports:     {export.ports}",
+        f"AXI4-Lite: {axi.axi_verilog} (module {axi.axi_top}), with {axi.header.name} and {axi.registers.name}",
+    )
+    return Outcome(asdict(export) | asdict(axi), "\n".join(lines))

@@ -1,0 +1,224 @@
+"""cocotb tests of `htm_axi`, run by tests/hdl/test_axi.py. Offsets and masks come from the generated C header."""
+
+import ctypes
+import itertools
+import os
+import re
+from pathlib import Path
+
+import cocotb
+import numpy as np
+from cocotb.clock import Clock
+from cocotb.task import bridge, resume
+from cocotb.triggers import ClockCycles, RisingEdge
+from cocotbext.axi import (
+    AxiLiteBus,
+    AxiLiteMaster,
+    AxiResp,
+    AxiStreamBus,
+    AxiStreamFrame,
+    AxiStreamSink,
+    AxiStreamSource,
+)
+
+from htmtwin.design import load_design
+from htmtwin.golden.pipeline import build_pipeline
+
+FOLDER = Path(os.environ["AXI_EXPORT"])
+DESIGN = load_design(FOLDER / "resolved-design.yaml")
+C = {
+    name: int(value, 0)
+    for name, value in re.findall(r"^#define HTM_(\w+) (0x\w{2,8}|\d+)u\b", (FOLDER / "htm_axi.h").read_text(), re.M)
+}
+OK, REFUSED, OUT_OF_RANGE, TIMEOUT = range(4)
+timed_test = cocotb.test(timeout_time=2, timeout_unit="ms")
+
+
+class System:
+    """A processor, a camera and a reader of results around the design, and the golden model beside it."""
+
+    @classmethod
+    async def start(cls, dut, pauses=False):
+        self = cls()
+        self.dut, self.random, self.golden = dut, np.random.default_rng(0), build_pipeline(DESIGN)
+        for name in ("s_axil_awvalid", "s_axil_wvalid", "s_axil_arvalid", "s_axis_tvalid", "m_axis_tready"):
+            dut[name].value = 0
+        dut.rst.value = 1
+        Clock(dut.clk, 10, "ns").start(start_high=False)
+        await ClockCycles(dut.clk, 3)
+        dut.rst.value = 0
+        self.bus = AxiLiteMaster(AxiLiteBus.from_prefix(dut, "s_axil"), dut.clk)
+        self.pixels = AxiStreamSource(AxiStreamBus.from_prefix(dut, "s_axis"), dut.clk)
+        self.results = AxiStreamSink(AxiStreamBus.from_prefix(dut, "m_axis"), dut.clk, byte_lanes=1)
+        writes, reads = self.bus.write_if, self.bus.read_if
+        ends = (writes.aw_channel, writes.w_channel, writes.b_channel, reads.ar_channel, reads.r_channel)
+        for end in (*ends, self.pixels, self.results) if pauses else ():
+            end.set_pause_generator(itertools.cycle((self.random.random(37) < 0.5).tolist()))
+
+        # The header's own functions, compiled, with their bus accesses sent to the simulation.
+        self.driver = ctypes.CDLL(str(FOLDER / "driver.so"))
+        self.callbacks = (
+            ctypes.CFUNCTYPE(ctypes.c_uint32, ctypes.c_uint32)(resume(self._read_dword)),
+            ctypes.CFUNCTYPE(None, ctypes.c_uint32, ctypes.c_uint32)(resume(self._write_dword)),
+        )
+        self.driver.connect_bus(*self.callbacks)
+        return self
+
+    async def _read_dword(self, offset):
+        return await self.bus.read_dword(offset)
+
+    async def _write_dword(self, offset, value):
+        await self.bus.write_dword(offset, value)
+
+    async def call(self, function, *arguments):
+        arguments = [each.ctypes if isinstance(each, np.ndarray) else ctypes.c_uint32(each) for each in arguments]
+        return await bridge(lambda: self.driver[f"call_{function}"](*arguments))()
+
+    async def read(self, name):
+        return await self.bus.read_dword(C[name])
+
+    async def write(self, name, value):
+        return (await self.bus.write(C[name], value.to_bytes(4, "little"))).resp
+
+    async def state(self):
+        arrays = {name: np.zeros(values.shape, np.int32) for name, values in self.golden.state.items()}
+        for name, values in arrays.items():
+            assert await self.call(f"read_{name}", values) == OK
+        return {name: values.tolist() for name, values in arrays.items()}
+
+    def golden_state(self):
+        return {name: values.tolist() for name, values in self.golden.state.items()}
+
+    def images(self, count):
+        return self.random.integers(DESIGN.image.max_pixel + 1, size=(count, *DESIGN.image.shape), dtype=np.uint8)
+
+    def send(self, image, label=None, extra_beats=0):
+        pixels = np.resize(image, image.size + extra_beats * DESIGN.lanes)
+        self.pixels.send_nowait(AxiStreamFrame(pixels.tobytes(), tuser=0 if label is None else label << 1 | 1))
+
+    async def expect_match(self, image):
+        wanted = self.golden.match(image[None])
+        words = np.append(wanted["score"], wanted["winner"]).astype(np.int64) % (1 << 8 * C["BYTES_PER_SCORE"])
+        assert list((await self.results.recv()).tdata) == words.tolist()
+        return words[-1]
+
+
+@timed_test
+async def registers_read_as_the_header_says(dut):
+    system = await System.start(dut, pauses=True)
+    names = [name.removesuffix("_RESET") for name in C if name.endswith("_RESET")]
+    assert len(names) == 15
+    reads = [cocotb.start_soon(system.read(name)) for name in names]
+    assert [await read for read in reads] == [C[f"{name}_RESET"] for name in names]
+    assert await system.read("IMAGE") == DESIGN.image.height << 16 | DESIGN.image.width
+    assert await system.read("SHAPE") == DESIGN.lanes << 16 | DESIGN.image.bits << 11 | DESIGN.classes
+    assert await system.call("probe")
+
+    for name in ("ID", "STATUS", "TRAINED"):
+        assert await system.write(name, 0xFFFFFFFF) == AxiResp.SLVERR
+        assert await system.read(name) == C[f"{name}_RESET"]
+    assert (await system.bus.read(0x3C, 4)).resp == AxiResp.SLVERR
+    assert (await system.bus.write(0x3C, bytes(4))).resp == AxiResp.SLVERR
+    writes = [cocotb.start_soon(system.write(name, 0x11223344)) for name in ("ADDRESS", "DATA")]
+    assert [await write for write in writes] == [AxiResp.OKAY] * 2
+    await system.bus.write(C["DATA"] + 2, b"\xaa")
+    assert [await system.read("ADDRESS"), await system.read("DATA")] == [0x11223344, 0x11AA3344]
+
+
+@timed_test
+async def the_driver_loads_reads_back_and_clears(dut):
+    system = await System.start(dut)
+    cleared = system.golden_state()
+    half = 1 << DESIGN.memory.bits - 1
+    counters = system.golden.state["counters"]
+    counters[...] = system.random.integers(-half, half, size=counters.shape)
+    assert await system.call("load_counters", counters.astype(np.int32)) == OK
+    too_large = np.append(np.zeros(counters.size - 1), half).astype(np.int32)
+    assert await system.call("load_counters", too_large) == OUT_OF_RANGE
+
+    image, trained = system.images(2)
+    system.send(image)
+    await system.expect_match(image)
+    system.send(trained, label=1)
+    system.golden.train(trained[None], np.array([1]))
+    await system.results.recv()
+    assert await system.state() == system.golden_state()
+    assert await system.call("clear") == OK
+    assert await system.state() == cleared
+
+
+@timed_test
+async def bad_commands_are_refused(dut):
+    system = await System.start(dut)
+    read, write = C["OPERATION_READ"], C["OPERATION_WRITE"]
+    assert await system.call("command", write, 0, 1) == OK
+    assert await system.read("EVENTS") == 0
+    for operation, address in ((write, 1 << 31), (write, (1 << len(dut.twin.s_ctrl_tdest)) - 1), (3, 0)):
+        assert await system.call("command", operation, address, 2) == REFUSED
+    assert await system.call("command", read, 0, 0) == OK
+    assert [await system.read("DATA"), await system.read("EVENTS")] == [1, C["EVENTS_REFUSED"]]
+
+    await system.write("COMMAND", C["OPERATION_CLEAR"])
+    assert await system.write("ADDRESS", 5) == AxiResp.SLVERR
+    assert await system.read("ADDRESS") == 0
+
+
+@timed_test
+async def frames_are_counted_and_their_faults_raise_the_interrupt(dut):
+    system = await System.start(dut, pauses=True)
+    images = system.images(6)
+    for event, fault in (("SHORT", (None, -1)), ("LONG", (0, 2)), ("UNKNOWN_LABEL", (DESIGN.classes, 0))):
+        system.send(images[0], *fault)
+        await system.results.recv()
+        await system.write("IRQ_ENABLE", C["IRQ_ENABLE_REFUSED"])
+        assert await system.read("EVENTS") == C[f"EVENTS_{event}"] | C["EVENTS_RESULT"]
+        assert not dut.irq.value
+        await system.write("IRQ_ENABLE", C[f"IRQ_ENABLE_{event}"])
+        await ClockCycles(dut.clk, 2)
+        assert dut.irq.value
+        await system.write("EVENTS", C[f"EVENTS_{event}"])
+        assert await system.read("EVENTS") == C["EVENTS_RESULT"]
+        assert not dut.irq.value
+
+    clamped = []
+    for image, label in [(images[0], 0)] * 5 + [(images[1], 1), (images[2], 2)]:
+        system.send(image, label)
+        clamped.append(system.golden.train(image[None], np.array([label]))["saturations"].any())
+        await system.results.recv()
+        await ClockCycles(dut.clk, 2)
+        assert bool(await system.read("EVENTS") & C["EVENTS_SATURATED"]) == any(clamped)
+    assert any(clamped)
+    for label in range(3):
+        system.send(images[label])
+        assert await system.expect_match(images[label]) == label
+        await ClockCycles(dut.clk, 2)
+        assert await system.read("WINNER") == label
+    system.send(images[3])
+    await system.expect_match(images[3])
+    assert await system.call("pause") == OK
+    assert [await system.read(name) for name in ("TRAINED", "MATCHED", "MALFORMED")] == [7, 4, 3]
+
+
+@timed_test
+async def pausing_and_discarding_act_between_frames(dut):
+    system = await System.start(dut)
+    images = system.images(3)
+    system.results.pause = True
+    for image in images:
+        system.send(image)
+    await RisingEdge(dut.s_axis_tready)
+    assert await system.call("pause") == TIMEOUT  # its result is not being taken
+    assert dut.m_axis_tvalid.value
+    await system.write("CONTROL", C["CONTROL_DISCARD"])
+    system.results.pause = False
+    await system.expect_match(images[0])
+    assert await system.call("pause") == OK
+    await ClockCycles(dut.clk, 4 * DESIGN.frame_beats)
+    assert await system.read("MATCHED") == 1
+
+    system.results.pause = True
+    await system.call("resume")
+    await system.pixels.wait()
+    assert await system.call("pause") == OK
+    assert await system.read("MATCHED") == 3
+    assert not dut.m_axis_tvalid.value
