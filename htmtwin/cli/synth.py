@@ -1,6 +1,8 @@
 """`htmtwin synth`."""
 
 import argparse
+from dataclasses import astuple
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from htmtwin.cli.common import Outcome, add_data, add_out, out_folder, text_table
@@ -8,6 +10,7 @@ from htmtwin.cli.hardware import add_subject, subject_from, workload_from
 
 if TYPE_CHECKING:
     from htmtwin.hdl.synth.flow import Synthesis
+    from htmtwin.hdl.synth.standard_cells import Gates
     from htmtwin.sim.check import SimResult
 
 
@@ -25,40 +28,68 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--mhz", type=megahertz, help="the clock to aim for; missing it exits with 1")
     parser.add_argument("--no-route", action="store_true", help="stop after Yosys: resources, but no clock or speed")
     parser.add_argument("--check-netlist", action="store_true", help="put the synthesized netlist through the bench")
-    parser.add_argument("--simulator", choices=("icarus", "fast"), default="fast", type=str.lower)
+    parser.add_argument("--axi-lite", action="store_true", help="include the register block, counted apart")
+    parser.add_argument("--liberty", type=Path, metavar="FILE", help="also give area and power in these standard cells")
+    parser.add_argument("--simulator", choices=("icarus", "fast"), type=str.lower, help="default: fast, if installed")
     add_data(parser)
     add_out(parser)
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from htmtwin.experiments.synthesis import check_netlist, count_cycles
-    from htmtwin.hdl.synth.flow import DoesNotFit, synthesize
+    from htmtwin import tools
+    from htmtwin.experiments.synthesis import SimulatorName, check_netlist, count_cycles
+    from htmtwin.hdl.synth.flow import DoesNotFit, require_tools, synthesize
+    from htmtwin.hdl.synth.standard_cells import map_to_cells
     from htmtwin.hdl.synth.targets import find_target
 
-    subject, target = subject_from(args), find_target(args.target)
+    subject, target, route = subject_from(args), find_target(args.target), not args.no_route
+    require_tools(target, route)
     design, state, workload = subject.design, subject.state, workload_from(args, subject)
+    simulator: SimulatorName = args.simulator or ("fast" if tools.find(tools.VERILATOR) else "icarus")
     out = out_folder(args)
-    cycles = count_cycles(design, workload, state, args.simulator)
-    found = synthesize(design, target.name, out, state, route=not args.no_route, clock_mhz=args.mhz, seed=args.seed)
+    gates = args.liberty and map_to_cells(design, args.liberty, out / "standard-cells", state, args.mhz)
+    cycles = count_cycles(design, workload, state, simulator)
+    found = synthesize(
+        design, target.name, out, state, route=route, axi_lite=args.axi_lite, clock_mhz=args.mhz, seed=args.seed
+    )
     if found.exhausted:
         raise DoesNotFit(target, found.usage)
-    result = {**found.as_dict(), **cycles.at(found.fmax_mhz), "netlist_check": None, "out": out}
     checks = {"Verilog": cycles.simulation}
     if args.check_netlist:
-        checks["Netlist"] = check_netlist(design, found, workload, out, state, args.simulator, args.seed)
-        result["netlist_check"] = checks["Netlist"].as_dict()
+        checks["Netlist"] = check_netlist(design, found, workload, out, state, simulator, args.seed)
     too_slow = bool(args.mhz and found.fmax_mhz and found.fmax_mhz < args.mhz)
-    result["passed"] = all(check.passed for check in checks.values()) and not too_slow
-    lines = [_resources(found), "", *_speeds(found, result), *map(_verdict, checks.items()), f"Files     {out}"]
-    return Outcome(result, "\n".join(lines), result["passed"])
+    result = {
+        "passed": all(check.passed for check in checks.values()) and not too_slow,
+        **found.as_dict(),
+        **cycles.at(found.fmax_mhz),
+        "checks": {name.lower(): check.as_dict() for name, check in checks.items()},
+        "standard_cells": gates and gates.as_dict(),
+        "out": out,
+    }
+    lines = [_resources(found), "", *_speeds(found, result), *map(_verdict, checks.items())]
+    lines += _standard_cells(gates) if gates else []
+    return Outcome(result, "\n".join([*lines, f"Files     {out}"]), result["passed"])
 
 
 def _resources(found: "Synthesis") -> str:
-    from dataclasses import astuple
-
-    rows = {"htm_top": found.core, "pin wrapper": found.wrapper, "the part has": found.target.capacity}
-    table = [(name, *(f"{number:,}" for number in astuple(each))) for name, each in rows.items()]
+    rows = {
+        "htm_top": found.core,
+        "register block": found.register_block,
+        "pin wrapper": found.wrapper,
+        "the part has": found.target.capacity,
+    }
+    table = [(name, *(f"{number:,}" for number in astuple(each))) for name, each in rows.items() if each]
     return text_table((found.target.part, "LUTs", "Flip-flops", "Block RAMs"), table)
+
+
+def _standard_cells(gates: "Gates") -> list[str]:
+    power = "needs OpenSTA (`sta`) on PATH"
+    if gates.power_w is not None:
+        power = (
+            f"{gates.power_w * 1000:,.1f} mW at {gates.clock_mhz:g} MHz; Fmax {gates.fmax_mhz:.0f} MHz before layout"
+        )
+    area = f"{gates.area_um2:,.0f} µm² in {gates.cells:,} cells of {gates.library}, memories as flip-flops"
+    return [f"Area      {area}", f"Power     {power}"]
 
 
 def _speeds(found: "Synthesis", result: dict[str, Any]) -> list[str]:
