@@ -64,7 +64,8 @@ class Model:
             "classes_asked": self.classes_asked,
             "glyph_sizes": self.glyph_sizes and self.glyph_sizes.model_dump(),
         }
-        stored = {_HEADER: np.frombuffer(json.dumps(header).encode(), np.uint8), _TRAINED_ON: self.trained_on}
+        text = np.frombuffer(json.dumps(header).encode(), np.uint8)
+        stored: dict[str, NDArray[Any]] = {_HEADER: text, _TRAINED_ON: self.trained_on}
         stored |= {_LEARNED + name: values for name, values in _checked(self.design, self.arrays, path).items()}
         check_limit(path, sum(values.nbytes for values in stored.values()), MAX_FILE_BYTES, "bytes of model")
         with atomic_path(Path(path)) as partial, partial.open("wb") as file:

@@ -6,26 +6,35 @@ import time
 from pathlib import Path
 
 from htmtwin.cli.common import Outcome, add_data, add_design, add_out, design_from, out_folder
+from htmtwin.errors import InputError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_design(parser, "digits")
     parser.add_argument("--model", type=Path, required=True, metavar="FILE", help="where to save the model")
+    parser.add_argument("--from", dest="start", type=Path, metavar="FILE", help="go on training this model")
     add_data(parser)
     add_out(parser)
 
 
 def run(args: argparse.Namespace) -> Outcome:
     from htmtwin.data import load_dataset
-    from htmtwin.model_file import check_destination
-    from htmtwin.models import draw_learned, evaluate, train
+    from htmtwin.design.loading import design_difference
+    from htmtwin.model_file import check_destination, load_model
+    from htmtwin.models import draw_learned, evaluate, train, train_further
 
-    design = design_from(args)
+    start = load_model(args.start) if args.start else None
+    design = design_from(args, start.design if start else None)
+    if start and (difference := design_difference(start.settle(design), start.design)):
+        raise InputError(f"the design is not that of {args.start}: {difference}")
     check_destination(args.model)
     dataset = load_dataset(args.data, args.seed)
     out = out_folder(args)
     started = time.perf_counter()
-    model, samples = train(design, dataset, args.train, args.seed)
+    if start:
+        model, samples = train_further(start, dataset, args.train, args.seed)
+    else:
+        model, samples = train(design, dataset, args.train, args.seed)
     seconds = time.perf_counter() - started
     model.save(args.model)
     args.resolved_design = model.design

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from htmtwin.data.limits import MAX_FILE_BYTES, check_limit, decoding
-from htmtwin.data.listing import Entry
+from htmtwin.data.listing import Entry, bounded_members
 from htmtwin.data.parts import Part, Role, role_of
 from htmtwin.errors import InputError
 
@@ -30,10 +30,10 @@ _MAT_HEADER_BYTES, _MAT_COMPRESSED = 128, 15
 def read_arrays(entry: Entry, what: str) -> dict[str, NDArray[Any]]:
     """Every array in an `.npz` file. Pickled objects are refused, because loading them would run code."""
     with decoding(entry.where, what), entry.open() as file, zipfile.ZipFile(file) as archive:
-        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-        check_limit(entry.where, sum(member.file_size for member in members), MAX_FILE_BYTES, "bytes unpacked")
         arrays = {}
-        for member in members:
+        for member in bounded_members(archive, entry.where, MAX_FILE_BYTES):
+            if not member.filename.endswith(".npy"):
+                continue
             with archive.open(member) as stored:
                 arrays[member.filename.removesuffix(".npy")] = np.lib.format.read_array(stored, allow_pickle=False)
         return arrays
@@ -42,7 +42,7 @@ def read_arrays(entry: Entry, what: str) -> dict[str, NDArray[Any]]:
 def read_npz(entry: Entry) -> list[Part]:
     """The splits in an `.npz` file."""
     arrays = {name.lower(): array for name, array in read_arrays(entry, "an .npz file").items()}
-    parts = []
+    parts: list[Part] = []
     for x, y, role in _NPZ_PAIRS:
         if (x in arrays) != (y in arrays):
             raise InputError(f"{entry.where} has {x if x in arrays else y} but no {y if x in arrays else x}")
@@ -108,6 +108,8 @@ def _images(array: NDArray[Any], where: str) -> NDArray[Any]:
 
 
 def _labels(array: NDArray[Any], where: str) -> NDArray[Any]:
+    if array.dtype.kind == "S":
+        array = np.strings.decode(array, "utf-8", "backslashreplace")
     if array.ndim == 2 and array.shape[1] == 1:
         return array[:, 0]
     if array.ndim != 1:

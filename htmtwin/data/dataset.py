@@ -58,7 +58,7 @@ class Split:
 class Dataset:
     """A training and a test split. `ordered` data is cut by taking its first glyphs, not by sampling.
 
-    `held_out` says that the data came in one piece, and that the test split was drawn from it.
+    `one_piece` says that the data has no splits of its own, so that any test split here was drawn from the whole.
     """
 
     name: str
@@ -66,7 +66,7 @@ class Dataset:
     test: Split
     class_names: tuple[str, ...]
     ordered: bool = False
-    held_out: bool = False
+    one_piece: bool = False
 
     def with_classes(self, class_names: Sequence[str]) -> "Dataset":
         """The same data with labels that index these names, such as a model's."""

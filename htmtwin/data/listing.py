@@ -58,11 +58,8 @@ def list_zip(path: Path | str) -> list[Entry]:
     """The same for a zip, which stays open for as long as its entries are kept."""
     with decoding(path, "a zip file"):
         archive = zipfile.ZipFile(path)
-    members = archive.infolist()
-    check_limit(path, len(members), MAX_GLYPHS, "files")
-    check_limit(path, sum(member.file_size for member in members), MAX_ARCHIVE_BYTES, "bytes unpacked")
     entries = []
-    for member in members:
+    for member in bounded_members(archive, path, MAX_ARCHIVE_BYTES):
         name = member.filename
         if not member.flag_bits & _UTF8_NAME_FLAG:
             # macOS and Info-ZIP write UTF-8 names without saying so.
@@ -74,6 +71,17 @@ def list_zip(path: Path | str) -> list[Entry]:
             opener = functools.partial(archive.open, member)
             entries.append(Entry(inside, f"{path}/{inside}", member.file_size, opener))
     return sorted(entries, key=lambda entry: entry.path)
+
+
+def bounded_members(archive: zipfile.ZipFile, where: object, limit: int) -> list[zipfile.ZipInfo]:
+    """A zip's members, if they unpack to at most `limit` bytes."""
+    members = archive.infolist()
+    check_limit(where, len(members), MAX_GLYPHS, "files")
+    check_limit(where, sum(member.file_size for member in members), limit, "bytes unpacked")
+    # Only with these two does zipfile stop at a member's stated size before it has unpacked more.
+    if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
+        raise InputError(f"{where} uses a compression other than deflate; unpack it, or zip it with the usual settings")
+    return members
 
 
 def _stray(name: str) -> bool:

@@ -52,6 +52,7 @@ def role_of(name: str) -> Role | None:
 
 def assemble(name: str, parts: Sequence[Part], *, ordered: bool = False) -> Dataset:
     """Join parts into a data set. Whatever is not marked as test data is training data."""
+    one_piece = len({part.role == "test" for part in parts}) == 1
     parts = [part for part in parts if len(part.labels)]
     if not parts:
         raise InputError(f"{name} holds no images")
@@ -62,7 +63,7 @@ def assemble(name: str, parts: Sequence[Part], *, ordered: bool = False) -> Data
     peak = highest_pixel(images)
     style = style_of(images, scanned=isinstance(images, ImageFiles))
     train, test = (Split(images[which], labels[which], style, peak) for which in (slice(trained), slice(trained, None)))
-    return Dataset(name, train, test, class_names, ordered)
+    return Dataset(name, train, test, class_names, ordered, one_piece)
 
 
 def _classes(name: str, parts: Sequence[Part]) -> tuple[Ints, tuple[str, ...]]:

@@ -112,7 +112,8 @@ def _place_glyph(image: NDArray[Any], frame: Floats, settings: Preprocess, *, sc
     # Cropping fills in blank paper where the area runs past the image.
     area = Image.fromarray(glyph).crop((x, y, math.ceil(right) + 1, math.ceil(bottom) + 1))
     target = frame[tuple(targets)]
-    target[:] = area.resize(target.shape[::-1], Image.Resampling.BILINEAR, (left - x, top - y, right - x, bottom - y))
+    box = left - x, top - y, right - x, bottom - y
+    target[:] = np.asarray(area.resize(target.shape[::-1], Image.Resampling.BILINEAR, box))
     return spans[0][1], spans[1][1]
 
 

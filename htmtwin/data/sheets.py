@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 import posixpath
 import re
 import unicodedata
@@ -14,7 +15,7 @@ import numpy as np
 
 from htmtwin.data.folders import VALIDATION_NAMES, split_roles
 from htmtwin.data.images import SUFFIXES, UNSUPPORTED_SUFFIXES, ImageFiles
-from htmtwin.data.limits import MAX_GLYPHS, check_limit
+from htmtwin.data.limits import MAX_GLYPHS, check_limit, decoding
 from htmtwin.data.listing import Entry, file_entry
 from htmtwin.data.parts import Part, role_of
 from htmtwin.data.tables import HEAD_LINES, Row, number, pixel_values, read_rows
@@ -41,7 +42,8 @@ LEAST_PIXELS = 4
 Finder = Callable[[str], Entry | None]
 
 _IMAGE_ENDINGS = tuple(SUFFIXES | UNSUPPORTED_SUFFIXES)
-_WHOLE_NUMBER = re.compile(r"([0-9]+)[.,]0{1,2}")
+_DECIMAL = re.compile(r"[0-9]+(?:\.0+|,00?|(?:[.,][0-9]+)?[eE][+-][0-9]+)")
+_DIGITS = re.compile(r"[0-9]{1,9}")
 
 
 def files_on_disk(folder: Path) -> Finder:
@@ -64,7 +66,7 @@ def files_among(entries: Sequence[Entry], sheet: Entry) -> Finder:
 
 def lists_images(entry: Entry) -> bool:
     """Whether a CSV file that lies among images is about them."""
-    with entry.open() as file:
+    with decoding(entry.where, "a CSV file"), entry.open() as file:
         start = file.read(1 << 14).replace(b"\0", b"").lower()
     return any(ending.encode() in start for ending in _IMAGE_ENDINGS)
 
@@ -124,13 +126,14 @@ def _column(header: list[str], heads: Sequence[str], where: str) -> int | None:
 
 def _cell(row: Row, column: int, what: str, where: str) -> str:
     if column >= len(row.cells) or not row.cells[column]:
-        raise InputError(f"{where}, line {row.line:,}: '{','.join(row.cells)[:60]}' has no {what}")
+        raise InputError(f"{where}, line {row.line:,}: the {what} is missing")
     return row.cells[column]
 
 
 def _label(cell: str) -> str:
-    """A spreadsheet may write the label 3 as 3.0."""
-    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(cell)) else cell
+    """A spreadsheet may write the label 3 as 3.0, and NumPy as 3.000e+00."""
+    value = number(cell) if _DECIMAL.fullmatch(cell) else None
+    return str(int(value)) if value is not None and value.is_integer() else cell
 
 
 def _listed_files(entry: Entry, header: list[str], rows: list[Row], find: Finder) -> list[Part]:
@@ -167,25 +170,27 @@ def _pixel_rows(entry: Entry, header: list[str], rows: Iterator[Row]) -> list[Pa
         raise InputError(f"{where}, line {first.line:,}: {width:,} values, but the header has {len(header):,} columns")
     header = header if len(header) == width else []
     split_column = _column(header, SPLIT_HEADS, where)
-    skipped = {column for column, head in enumerate(header) if _plain(head) in INDEX_HEADS} | {split_column}
-    columns = [column for column in range(width) if column not in skipped]
-    side = math.isqrt(len(columns) - 1)
-    if side * side != len(columns) - 1:
-        raise InputError(f"{where}, line {first.line:,}: {len(columns):,} values are not a label and a square image")
+    columns = _pixel_columns(header) or [
+        column for column in range(width) if not header or _plain(header[column]) not in (*INDEX_HEADS, *SPLIT_HEADS)
+    ]
+    spare = set(range(width)) - {*columns, split_column}
+    if label_column is None and _pixel_columns(header) and len(spare) == 1:
+        (label_column,) = spare
     # Without a named label column, both ends are kept as text until it is clear which of them is a pixel.
-    candidates = [columns[0], columns[-1]] if label_column is None else [label_column]
-    dropped = sorted({*candidates, *(column for column in skipped if column is not None)}, reverse=True)
-    kept, pixels = [], []
+    ends = [columns[0], columns[-1]] if label_column is None else [label_column]
+    columns = [column for column in columns if column not in ends]
+    count = len(columns) + len(ends) - 1
+    side = math.isqrt(count)
+    if side * side != count:
+        raise InputError(f"{where}, line {first.line:,}: besides a label, {count:,} values are not a square image")
+    pick, kept, pixels = operator.itemgetter(*columns), [], []
     for row in itertools.chain([first], rows):
         if len(row.cells) != width:
             raise InputError(
                 f"{where}, line {row.line:,}: {len(row.cells):,} values, but line {first.line} has {width:,}"
             )
-        kept.append(Row(row.line, [row.cells[column] for column in (*candidates, split_column or 0)]))
-        cells = row.cells.copy()
-        for column in dropped:
-            del cells[column]
-        pixels.append(pixel_values(cells, f"{where}, line {row.line:,}"))
+        kept.append(Row(row.line, [row.cells[column] for column in (*ends, split_column or 0)]))
+        pixels.append(pixel_values(pick(row.cells), f"{where}, line {row.line:,}"))
         check_limit(where, len(pixels), MAX_GLYPHS, "rows")
     table, label_at = np.array(pixels), 0
     if label_column is None:
@@ -193,15 +198,25 @@ def _pixel_rows(entry: Entry, header: list[str], rows: Iterator[Row]) -> list[Pa
         corner = np.array([pixel_values([row.cells[1 - label_at]], f"{where}, line {row.line:,}") for row in kept])
         table = np.hstack([corner, table] if label_at else [table, corner])
     labels = [_label(_cell(row, label_at, "label", where)) for row in kept]
-    splits = None if split_column is None else [_cell(row, len(candidates), "split", where) for row in kept]
+    splits = None if split_column is None else [_cell(row, len(ends), "split", where) for row in kept]
     return _parts(entry, table.reshape(-1, side, side).__getitem__, labels, splits)
+
+
+def _pixel_columns(header: list[str]) -> list[int]:
+    """The columns with numbered names, such as pixel12 or 3x4, in the order of their numbers."""
+    patterns = [_DIGITS.sub("#", head.casefold()) for head in header]
+    usual = max(set(patterns), key=Counter(patterns).__getitem__, default="")
+    columns = [column for column, pattern in enumerate(patterns) if pattern == usual and "#" in usual]
+    columns.sort(key=lambda column: [int(digits) for digits in _DIGITS.findall(header[column])])
+    # Where every column is numbered, the label is one of them.
+    return columns if LEAST_PIXELS <= len(columns) < len(header) - (header[:1] == [""]) else []
 
 
 def _label_end(first: list[str], last: list[str], where: str) -> int:
     """Whether the labels come first (0) or last (1). The other end is a corner pixel: a number, and mostly paper."""
     texts = [np.mean([number(cell) is None for cell in end]) > 0.5 for end in (first, last)]
     counts = [Counter(end) for end in (first, last)]
-    constant = [max(count.values()) >= 0.9 * len(first) for count in counts]
+    constant = [max(count.values()) >= 0.8 * len(first) for count in counts]
     few = [len(count) <= len(first) / 2 and 2 * len(count) <= len(other) for count, other in (counts, counts[::-1])]
     for looks_like_labels in (texts, constant[::-1], few):
         if looks_like_labels[0] != looks_like_labels[1]:

@@ -37,14 +37,14 @@ def load_dataset(source: str | Path = "sample", seed: int = 0) -> Dataset:
 
 def with_test_split(dataset: Dataset, seed: int) -> Dataset:
     """`dataset` with a stratified share held out, unless it has both splits already."""
-    if len(dataset.train) and len(dataset.test):
+    if not dataset.one_piece or (dataset.train and dataset.test):
         return dataset
     train, test = hold_out(dataset.train or dataset.test, seed)
     announce(
         f"{dataset.name} has no {'test' if dataset.train else 'training'} split, so a stratified split was made with "
         f"seed {seed}: {len(train):,} images to train on and {len(test):,} to test on"
     )
-    return replace(dataset, train=train, test=test, held_out=True)
+    return replace(dataset, train=train, test=test)
 
 
 def read_dataset(source: str | Path = "sample") -> Dataset:
@@ -98,19 +98,19 @@ def _read_collection(name: str, entries: Sequence[Entry]) -> list[Part]:
     if idx := [entry for entry in entries if idx_set(entry) is not None]:
         _one_data_set(name, [entry for entry in idx if "images" in entry.path.name.lower()], ignore=".gz")
         return read_idx_parts(idx)
-    if hoda := having(".cdb", ".mat"):
+    has_images = any(map(is_image, entries))
+    if (hoda := having(".cdb", ".mat")) and (having(".cdb") or not has_images):
         return [read_cdb(entry) if entry.suffix == ".cdb" else read_mat(entry) for entry in _hoda_files(name, hoda)]
     if any(map(is_ahcd, entries)):
         return read_ahcd(entries)
     sheets = having(*tables.SUFFIXES)
-    if any(map(is_image, entries)) or sheets:
-        if any(map(is_image, entries)):
+    if has_images or sheets:
+        if has_images:
             sheets = [sheet for sheet in sheets if lists_images(sheet)]
         if not sheets:
             return read_class_folders(name, entries)
-        return [
-            part for sheet in _one_data_set(name, sheets) for part in read_sheet(sheet, files_among(entries, sheet))
-        ]
+        announce(f"{name}: reading {' and '.join(str(sheet.path) for sheet in _one_data_set(name, sheets))}")
+        return [part for sheet in sheets for part in read_sheet(sheet, files_among(entries, sheet))]
     if npz := having(".npz"):
         return [part for entry in _one_data_set(name, npz) for part in read_npz(entry)]
     if len(zips := having(".zip")) == 1 and Path(zips[0].where).is_file():
@@ -120,14 +120,9 @@ def _read_collection(name: str, entries: Sequence[Entry]) -> list[Part]:
 
 def _hoda_files(name: str, entries: list[Entry]) -> list[Entry]:
     """HODA's training digits come both as .cdb and as .mat, and its "remaining samples" are in neither split."""
-    roles = {role_of(entry.path.name) for entry in entries if entry.suffix == ".cdb"}
-    if "train" in roles:
-        entries = [
-            entry
-            for entry in entries
-            if role_of(entry.path.name) == "test" or (entry.suffix == ".cdb" and role_of(entry.path.name))
-        ]
-    elif len(entries) > 1:
+    if any(entry.suffix == ".cdb" and role_of(entry.path.name) == "train" for entry in entries):
+        entries = [entry for entry in entries if entry.suffix == ".cdb"]
+    if len(entries) > 1:
         entries = [entry for entry in entries if not entry.path.name.lower().startswith("remaining")]
     return _one_data_set(name, entries)
 

@@ -76,10 +76,12 @@ def _are_writing(ink: Floats, marks: Ints, count: int) -> Bools:
     body = tuple(map(slice, starts[main], stops[main]))
     dot = 0.3 * peak[main] * stroke_width(ink[body] * (marks[body] == main + 1)) ** 2
     kept: Bools = mass >= MAJOR * mass[main]
-    reach = 0.7 * (stops - starts)[kept].max()
+    size = (stops - starts)[kept].max()
+    # A lone pixel is a dot only in the tiniest of glyphs.
+    dot_like = (mass >= max(dot, 0.01 * mass[main])) & ((mass > peak) | (size < 16))
     for _ in range(DOTS_IN_A_ROW):
         gaps = np.maximum(starts[kept].min(axis=0) - stops, starts - stops[kept].max(axis=0)).max(axis=1)
-        dots = ~kept & (mass >= max(dot, 0.01 * mass[main])) & (gaps <= reach)
+        dots = ~kept & dot_like & (gaps <= 0.7 * size)
         if not dots.any():
             break
         kept |= dots

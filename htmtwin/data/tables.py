@@ -5,7 +5,7 @@ import csv
 import io
 import itertools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,7 +50,7 @@ def read_rows(entry: Entry) -> Iterator[Row]:
             raise InputError(f"{entry.where} is not UTF-8 text; save it as 'CSV UTF-8'") from None
 
 
-def pixel_values(cells: list[str], where: str) -> NDArray[Any]:
+def pixel_values(cells: Sequence[str], where: str) -> NDArray[Any]:
     """Cells as numbers, with a decimal point or a decimal comma."""
     with contextlib.suppress(KeyError):
         return np.frombuffer(bytes(map(_BYTES.__getitem__, cells)), np.uint8)

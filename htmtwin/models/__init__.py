@@ -3,7 +3,7 @@
 from htmtwin.models.drawing import draw_evaluation, draw_learned
 from htmtwin.models.evaluation import Evaluation, evaluate, model_workload
 from htmtwin.models.reading import Character, Reading, read_files
-from htmtwin.models.training import train
+from htmtwin.models.training import train, train_further
 
 __all__ = [
     "Character",
@@ -15,4 +15,5 @@ __all__ = [
     "model_workload",
     "read_files",
     "train",
+    "train_further",
 ]

@@ -56,7 +56,7 @@ def evaluate(model: Model, source: str | Path = "sample", count: int | None = No
     if isinstance(model.design, PipelineDesign) and takes_words(model.design, dataset):
         words = make_workload(model.design, dataset, 0, count, seed).test
         return Evaluation(model.class_names, words.labels, match_frames(model, words.images()))
-    glyphs = choose_glyphs(_relabelled(model, dataset), "test", count, seed, model.design.classes)
+    glyphs = choose_glyphs(relabelled(model, dataset), "test", count, seed, model.design.classes)
     return Evaluation(model.class_names, glyphs.labels, classify(model, glyphs))
 
 
@@ -69,12 +69,12 @@ def model_workload(model: Model, source: str | Path, train: int, test: int | Non
     if dataset.name == "sample" and not train and not set(model.class_names) <= set(dataset.class_names):
         announce("The model's classes are not the built-in sample's, so there is no accuracy; give --data for that")
         return replace(make_workload(design, dataset, 0, test, seed), class_names=model.class_names, labelled=False)
-    return make_workload(design, _relabelled(model, dataset), train, test, seed)
+    return make_workload(design, relabelled(model, dataset), train, test, seed)
 
 
 def _unseen(model: Model, dataset: Dataset) -> Dataset:
     """`dataset` with the split to score as its test split. A published test split is kept whole."""
-    published = len(dataset.test) > 0 and (len(dataset.train) > 0 or not model.held_out)
+    published = len(dataset.test) > 0 and not (dataset.one_piece and model.held_out)
     split = dataset.test or dataset.train
     seen = np.isin(split.fingerprints(), model.trained_on)
     if published:
@@ -87,7 +87,7 @@ def _unseen(model: Model, dataset: Dataset) -> Dataset:
     return replace(dataset, train=split.take(np.arange(0)), test=split.take(np.flatnonzero(~seen)))
 
 
-def _relabelled(model: Model, dataset: Dataset) -> Dataset:
+def relabelled(model: Model, dataset: Dataset) -> Dataset:
     """Labels are matched by name. Of the built-in sample, only the digits that the model knows are used."""
     if dataset.name == "sample" and (known := np.flatnonzero(np.isin(dataset.class_names, model.class_names))).size:
         train, test = (

@@ -19,6 +19,7 @@ from htmtwin.design import (
 from htmtwin.errors import InputError
 from htmtwin.golden.run import run_golden
 from htmtwin.model_file import Model
+from htmtwin.models.evaluation import relabelled
 from htmtwin.models.sizes import comparable_sizes, learn_sizes
 from htmtwin.progress import announce
 
@@ -30,16 +31,16 @@ def train(design: Design, dataset: Dataset, count: int | None = None, seed: int 
     """
     if count == 0 or len(dataset.train) == 0:
         raise InputError("there is nothing to train on")
-    if isinstance(design, PipelineDesign) and takes_words(design, dataset):
+    if isinstance(design, BlockDesign) and takes_words(design, dataset):
         workload = make_workload(design, dataset, count, 0, seed)
         state = run_golden(design, workload).state
-        model = Model(design, state, workload.class_names, np.unique(dataset.train.fingerprints()), dataset.held_out)
+        model = Model(design, state, workload.class_names, np.unique(dataset.train.fingerprints()), dataset.one_piece)
         return model, len(workload.train)
 
     asked, design = design.classes, _settled(design, dataset)
     glyphs = choose_glyphs(dataset, "training", count, seed, design.classes)
     names = (*dataset.class_names, *map(str, range(len(dataset.class_names), design.classes)))[: design.classes]
-    blank = Model(design, {}, names, np.unique(glyphs.fingerprints()), dataset.held_out, classes_asked=asked)
+    blank = Model(design, {}, names, np.unique(glyphs.fingerprints()), dataset.one_piece, classes_asked=asked)
     if isinstance(design, BlockDesign):
         workload = make_workload(design, dataset, len(glyphs), 0, seed)
         return replace(blank, arrays=run_golden(design, workload).state), len(glyphs)
@@ -47,6 +48,31 @@ def train(design: Design, dataset: Dataset, count: int | None = None, seed: int 
         raise InputError(f"training needs at least two classes, but has only '{names[glyphs.labels[0]]}'")
     fit = _fit_recognizer if isinstance(design, RecognizerDesign) else _fit_hierarchy
     return fit(blank, glyphs, seed), len(glyphs)
+
+
+def train_further(model: Model, dataset: Dataset, count: int | None = None, seed: int = 0) -> tuple[Model, int]:
+    """Go on training a model of a design with hardware, on more samples of its classes."""
+    design = require_kind(model.design, PipelineDesign)
+    if takes_words(design, dataset):
+        glyphs = dataset.train
+    else:
+        dataset = relabelled(model, dataset)
+        glyphs = choose_glyphs(dataset, "training", count, seed, design.classes)
+        count = len(glyphs)
+    frames = make_workload(design, dataset, count, 0, seed)
+    if isinstance(design, RecognizerDesign):
+        from htmtwin.golden.recognizer.classifier import from_arrays, to_arrays
+
+        classifier = from_arrays(design, model.arrays, seed)
+        state = to_arrays(
+            classifier.partial_fit(frames.train.images(), frames.train.labels, epochs=design.training.epochs)
+        )
+    else:
+        state = run_golden(design, frames, state=model.arrays).state
+    trained_on = np.union1d(model.trained_on, glyphs.fingerprints())
+    return replace(model, arrays=state, trained_on=trained_on, held_out=model.held_out or dataset.one_piece), len(
+        frames
+    )
 
 
 def _settled(design: Design, dataset: Dataset) -> Design:

@@ -1,0 +1,19 @@
+import numpy as np
+import pytest
+
+from htmtwin.data import fetch, load_dataset
+from htmtwin.data.sources import data_folder
+
+
+@pytest.mark.parametrize(
+    ("name", "train", "test", "classes"),
+    [("mnist", 60_000, 10_000, 10), ("hoda-digits", 60_000, 20_000, 10), ("ahcd", 13_440, 3_360, 28)],
+)
+def test_the_real_files_match_their_checksums_and_counts(name, train, test, classes):
+    files = {data_folder() / name / file.name: file.sha256 for file in fetch.PUBLIC_SETS[name].files}
+    if not all(path.exists() for path in files):
+        pytest.skip(f"needs the full {name} data set")
+    assert {path: fetch._checksum(path, name) for path in files} == files
+    dataset = load_dataset(name)
+    assert (len(dataset.train), len(dataset.test), dataset.train.style) == (train, test, "ink")
+    assert np.unique(dataset.test.labels).tolist() == list(range(classes))
