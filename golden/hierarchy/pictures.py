@@ -7,15 +7,16 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.utils.validation import check_is_fitted
 
-from htmtwin.files import atomic_path
 from htmtwin.golden.hierarchy.estimators import HierarchyClassifier, HierarchyTransformer
 from htmtwin.golden.hierarchy.kernels import Floats
 from htmtwin.golden.hierarchy.network import Network
 from htmtwin.golden.hierarchy.node import Node
 from htmtwin.golden.hierarchy.spatial import BLANK
+from htmtwin.plots import save_figure
 
 MAX_GROUPS = 128
 MAX_MEMBERS = 10
+PAPER = 0.12  # a tile's background, which must stand out from the page
 MAX_SIDE = 128  # pixels; a coincidence that spans more is drawn at a coarser scale
 
 
@@ -33,18 +34,14 @@ def draw(estimator: HierarchyClassifier | HierarchyTransformer, folder: Path) ->
             f"Level {number}: {len(tiles)} coincidences in {node.groups} temporal groups\n"
             f"A strip is a group, with its most frequent members (up to {MAX_MEMBERS})"
         )
-        paths.append(Path(folder) / f"level-{number}.png")
-        with atomic_path(paths[-1]) as partial:
-            figure.savefig(partial, dpi=130)
+        paths.append(save_figure(figure, Path(folder) / f"level-{number}.png"))
     return paths
 
 
 def coincidence_pictures(network: Network) -> list[Floats]:
     """Per level, every coincidence as pixels. An upper one shows each child's group by its most frequent member."""
-    first = network.nodes[0]
-    level = first.level
-    tiles = np.zeros((len(first.coincidences), level.field, level.field), np.float32)
-    tiles[:] = first.coincidences.reshape(tiles.shape)
+    level = network.nodes[0].level
+    tiles = network.nodes[0].coincidences.reshape(-1, level.field, level.field)
     pictures, pitch = [tiles], level.step / level.spacing
     for below, node in zip(network.nodes, network.nodes[1:], strict=False):
         faces = np.insert(pictures[-1][below.starts[:-1]], BLANK, 0, axis=0)
@@ -62,7 +59,6 @@ def coincidence_pictures(network: Network) -> list[Floats]:
 
 def _sheet(node: Node, tiles: Floats) -> Floats:
     """The strips in columns, each tile scaled to its own peak, on a ground of NaN."""
-    low = -0.5 if tiles.min() < 0 else -0.1  # a tile's background stays apart from the page
     groups = np.argsort(-np.add.reduceat(node.frequencies, node.starts[:-1]), kind="stable")[:MAX_GROUPS]
     rows = math.ceil(math.sqrt(len(groups) * MAX_MEMBERS * 0.8))
     rows = math.ceil(len(groups) / math.ceil(len(groups) / rows))
@@ -73,5 +69,6 @@ def _sheet(node: Node, tiles: Floats) -> Floats:
         column, row = divmod(place, rows)
         for member, tile in enumerate(tiles[node.starts[group] : node.starts[group + 1]][:MAX_MEMBERS]):
             top, left = row * pitch, (column * (MAX_MEMBERS + 1) + member) * pitch
-            sheet[top : top + side, left : left + side] = (tile / (np.abs(tile).max() or 1) - low) / (1 - low)
+            ink = np.maximum(tile, 0)
+            sheet[top : top + side, left : left + side] = PAPER + (1 - PAPER) * ink / (ink.max() or 1)
     return sheet

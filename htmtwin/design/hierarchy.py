@@ -4,7 +4,14 @@ import math
 from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field, SerializerFunctionWrapHandler, field_serializer, field_validator, model_validator
+from pydantic import (
+    Field,
+    SerializerFunctionWrapHandler,
+    TypeAdapter,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from htmtwin.design.base import Design, Image
 from htmtwin.design.section import Section, lower_keys
@@ -81,6 +88,9 @@ class Level(Section):
         return nodes if self.regions == "nodes" else (min(self.regions, nodes[0]), min(self.regions, nodes[1]))
 
 
+NUMBERED_LEVELS = TypeAdapter(dict[str, Level])
+
+
 def values_per_image(levels: Sequence[Level], shape: tuple[int, int]) -> int:
     """The most numbers that a level holds for one image. Levels that cannot work raise `ValueError`."""
     most, features, channels = 0, 0, 1
@@ -122,13 +132,21 @@ class Hierarchy(Section):
     @field_validator("levels", mode="before")
     @classmethod
     def _numbered(cls, given: Any) -> Any:
+        if isinstance(given, list | tuple):
+            given = dict(enumerate(given, 1))
         if not isinstance(given, dict):
             return given
         numbered = {number: level for number, level in lower_keys(given).items() if level is not None}
         expected = [str(number + 1) for number in range(len(numbered))]
         if set(numbered) != set(expected):
             raise ValueError(f"levels are numbered from 1 without gaps, got {', '.join(numbered)}")
-        return [numbered[number] for number in expected]
+        levels = NUMBERED_LEVELS.validate_python(numbered)  # checked by number, so that errors count from 1 too
+        for number, level in levels.items():
+            if number == "1" and level.combine != "sum":
+                raise ValueError("level 1: combine applies only to the levels above")
+            if number != "1" and level.centring:
+                raise ValueError(f"level {number}: centring applies only to level 1")
+        return [levels[number] for number in expected]
 
     @field_serializer("levels", mode="wrap")
     def _with_numbers(self, levels: tuple[Level, ...], plain: SerializerFunctionWrapHandler) -> dict[str, Any]:

@@ -4,7 +4,7 @@ classes: 10
 preprocess: {fill: 0.875, aspect: sqrt, centre: box}
 hierarchy:
   levels:
-    1: # 16×16 nodes, each over 5×5 pixels
+    "1": # 16×16 nodes, each over 5×5 pixels
       field: 5
       step: 2
       normalize: true
@@ -17,7 +17,7 @@ hierarchy:
       evenness: 3
       regions: 5
       power: 0.4
-    2: # 8×8 nodes, each over 3×3 nodes of level 1
+    "2": # 8×8 nodes, each over 3×3 nodes of level 1
       field: 3
       step: 2
       spacing: 2
