@@ -77,7 +77,7 @@ class FastCircuit:
             total = half + (half - plan.middle_v) * bottom / top
             on = total[:, None] + SAMPLING_ERROR_V > taps
             switched = on != self._on[label]
-            self._written[label, switched] = self._factors(self._variation.write_sigma, (np.count_nonzero(switched),))
+            self._written[label, switched] = self._factors(self._variation.write_sigma, (int(switched.sum()),))
             self._on[label] = on
             counters[frame] = plan.counters(self._levels(label, 1)[0])
         return counters

@@ -23,7 +23,7 @@ def ideal_margins(plan: Plan, overlaps: Ints) -> Margins:
     block = plan.block_of_column
     sizes = np.bincount(block)
     sums = np.zeros((len(overlaps), len(sizes)), dtype=np.int64)
-    np.add.at(sums, (slice(None), block), overlaps)
+    np.add.at(sums.T, block, overlaps.T)
     lead = overlaps * sizes[block] - sums[:, block]
     volts = lead / sizes[block] * plan.receptor_v_per_overlap * plan.loading
     return Margins(volts, lead == 0, (lead != 0) & (np.abs(volts) <= plan.dead_band_v))

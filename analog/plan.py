@@ -94,7 +94,7 @@ class Plan:
     def loading(self) -> float:
         """The share of a column's lead over the mean that is left once the inhibition averager loads it."""
         sets, pixels = self.weights.shape
-        return 1 / (1 + (1 + 1 / pixels) / sets)
+        return float(1 / (1 + (1 + 1 / pixels) / sets))
 
     @property
     def swing_v(self) -> float:

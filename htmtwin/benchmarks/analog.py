@@ -15,12 +15,12 @@ IMPERFECT = {
     "analog.variation.drift": 0.005,
     "analog.variation.offset_v": 0.003,
 }
-CHIPS = 4
+SEEDS = range(100, 104)
 
 
 def run() -> list[Figure]:
     design = require_kind(with_keys(load_design("word-circuit"), IMPERFECT), BlockDesign)
-    found = measure_agreement(design, make_workload(design, load_dataset("sample"), 10, 5), range(CHIPS), blocks=1000)
+    found = measure_agreement(design, make_workload(design, load_dataset("sample"), 10, 5), SEEDS, blocks=1000)
     shares = {
         f"all {found.decisions.total():,} decisions": found.agreed.total() / found.decisions.total(),
         f"the {found.inked.total():,} not in blank background": found.inked_agreed.total() / found.inked.total(),

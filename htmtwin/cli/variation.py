@@ -6,6 +6,7 @@ from htmtwin.cli.common import Outcome, add_data, add_design, add_out, design_fr
 from htmtwin.errors import InputError, suggestion
 
 MAX_RUNS = 1000
+TEST_WORDS = 360  # only one word in six is spelt right, so with fewer the AUC is mostly noise
 COLUMNS = {
     "code_bit_errors": "code bit errors",
     "template_bit_errors": "template bit errors",
@@ -17,7 +18,7 @@ COLUMNS = {
 def configure(parser: argparse.ArgumentParser) -> None:
     add_design(parser, "word-circuit")
     add_data(parser)
-    parser.add_argument("--runs", type=positive, default=5, metavar="N", help="chips at each value (default: 5)")
+    parser.add_argument("--runs", type=positive, default=3, metavar="N", help="chips at each value (default: 3)")
     parser.add_argument(
         "--vary",
         action="append",
@@ -39,7 +40,10 @@ def run(args: argparse.Namespace) -> Outcome:
     if args.runs > MAX_RUNS:
         raise InputError(f"--runs {args.runs:,} is past the limit of {MAX_RUNS:,}")
     sweeps = dict(_sweep(text, SWEEPS) for text in args.vary) if args.vary else SWEEPS
-    workload = make_workload(design, load_dataset(args.data), args.train, args.test, args.seed)
+    dataset = load_dataset(args.data)
+    workload = make_workload(design, dataset, args.train, args.test, args.seed)
+    if args.test is None and workload.test.errors is not None:
+        workload = make_workload(design, dataset, args.train, TEST_WORDS, args.seed)
     folder = out_folder(args)
     rows = monte_carlo(design, workload, args.runs, args.seed, sweeps, args.jobs)
     save_results(rows, folder)

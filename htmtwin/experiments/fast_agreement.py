@@ -76,7 +76,7 @@ def measure_agreement(
         agreement.fast_seconds += (time.process_time() - start) / FAST_REPEATS
         agreement.spice_seconds += waves[name].seconds
         spice = stages(read_chain(tile.plan, waves[name], len(tile.images), tile.labels, NOMINAL))
-        inked["score"] = ink[trained:].any(axis=1, keepdims=True)
+        inked["score"] = np.asarray(ink[trained:].any(axis=1, keepdims=True))
         for stage, mask in inked.items():
             agreement.add(stage, spice[stage], stages(fast)[stage], mask)
     for name, (chip, images) in poolers.items():
