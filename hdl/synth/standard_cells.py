@@ -17,14 +17,22 @@ from htmtwin.errors import InputError
 from htmtwin.files import write_text
 from htmtwin.hdl import yowasp
 from htmtwin.hdl.export import TOP, verilog_text
+from htmtwin.hdl.synth.flow import learned_bits
 from htmtwin.hdl.synth.workspace import workspace
-from htmtwin.hdl.top import build_interface
 from htmtwin.progress import announce
 
 OUTPUTS = (f"{TOP}.v", "gates.v", "yosys.ys", "yosys.log", "cells.json", "sta.tcl", "sta.log")
 DEFAULT_CLOCK_MHZ = 100.0
 INPUT_ACTIVITY = 0.1
 MAX_STATE_BITS = 1 << 17
+
+INVERTER_SCRIPT = """read_verilog <<END
+module inverter(input a, output y); assign y = ~a; endmodule
+END
+hierarchy -top inverter
+techmap
+abc -liberty cells.lib
+tee -o inverter.json stat -json"""
 
 YOSYS_SCRIPT = f"""read_liberty -lib cells.lib
 read_verilog {TOP}.v
@@ -36,7 +44,7 @@ setattr -unset init
 techmap
 opt -fast -purge
 dfflibmap -liberty cells.lib
-abc -liberty cells.lib -script +strash;&get,-n;&dch;&nf;&put;topo;buffer,-p;upsize;dnsize
+abc -liberty cells.lib -constr driver.txt -script +strash;&get,-n;&nf;&put;topo;buffer,-p;upsize;dnsize
 setundef -zero
 splitnets
 opt_clean -purge
@@ -91,6 +99,8 @@ def map_to_cells(
         write_text(folder / f"{TOP}.v", verilog_text(design))
         announce(f"Mapping to the cells of {liberty.name}")
         try:
+            # ABC buffers a flip-flop's output, however many cells it feeds, only if told of a cell that drives it.
+            write_text(folder / "driver.txt", f"set_driving_cell {_inverter(folder)}\nset_load 0\n")
             yowasp.yosys(YOSYS_SCRIPT, folder)
         except yowasp.ToolFailed as failure:
             raise InputError(f"Yosys could not map to {liberty}: {failure.reason}") from None
@@ -108,8 +118,7 @@ def _refuse_unmappable(design: PipelineDesign, liberty: Path, state: Mapping[str
         raise InputError(f"there is no Liberty file {liberty}")
     if state is not None:
         raise InputError("standard cells cannot start from a model; leave it out, and load it through the control port")
-    bits = sum(array.addresses.size * array.bits for array in build_interface(design).state)
-    if bits > MAX_STATE_BITS:
+    if (bits := learned_bits(design)) > MAX_STATE_BITS:
         raise InputError(f"the design learns {bits:,} bits, past the limit of {MAX_STATE_BITS:,} for flip-flop memory")
 
 
@@ -119,6 +128,11 @@ def _copy_library(liberty: Path, copy: Path) -> None:
             shutil.copyfileobj(source, sink)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise InputError(f"{liberty} cannot be unpacked: {error}") from None
+
+
+def _inverter(folder: Path) -> str:
+    yowasp.yosys(INVERTER_SCRIPT, folder)
+    return str(min(json.loads((folder / "inverter.json").read_text())["design"]["num_cells_by_type"]))
 
 
 def _own_areas(report: dict[str, Any]) -> dict[str, float]:

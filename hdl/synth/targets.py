@@ -1,7 +1,8 @@
 """The FPGAs that `htmtwin synth` knows."""
 
+import operator
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from fnmatch import fnmatchcase
 
 from htmtwin.errors import InputError, suggestion
@@ -20,12 +21,16 @@ class Resources:
 
 @dataclass(frozen=True)
 class Family:
-    """How to synthesize for a family. `costs` is what each of Yosys's cells takes; `sites` names nextpnr's."""
+    """How to synthesize for a family. `costs` is what each of Yosys's cells takes; `sites` names nextpnr's.
+
+    `bits_held` is the most that each resource can store.
+    """
 
     name: str
     synthesis: str
     costs: Mapping[str, Resources]
     sites: Mapping[str, str]
+    bits_held: Resources
 
     def count(self, cells: Mapping[str, int]) -> Resources:
         """Add up cells by type. One of an unknown type is an error, so that nothing goes uncounted."""
@@ -50,6 +55,7 @@ ECP5 = Family(
         "DP16KD": Resources(block_rams=1),
     },
     {"TRELLIS_COMB": "LUTs", "TRELLIS_FF": "flip-flops", "DP16KD": "block RAMs", "TRELLIS_RAMW": "LUT RAMs"},
+    Resources(luts=8, flip_flops=1, block_rams=18_432),
 )
 ICE40 = Family(
     "ice40",
@@ -61,6 +67,7 @@ ICE40 = Family(
         "SB_RAM40_4K": Resources(block_rams=1),
     },
     {"ICESTORM_LC": "logic cells", "ICESTORM_RAM": "block RAMs"},
+    Resources(flip_flops=1, block_rams=4096),
 )
 
 
@@ -79,6 +86,11 @@ class Target:
     @property
     def synthesis(self) -> str:
         return self.family.synthesis.format(timing=self.timing)
+
+    @property
+    def storage_bits(self) -> int:
+        """The most that the part could store if it did nothing else."""
+        return sum(map(operator.mul, astuple(self.capacity), astuple(self.family.bits_held)))
 
 
 def _ecp5(size: int, luts: int, block_rams: int) -> Target:

@@ -38,12 +38,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Outcome:
     from htmtwin import tools
     from htmtwin.experiments.synthesis import SimulatorName, check_netlist, count_cycles
-    from htmtwin.hdl.synth.flow import DoesNotFit, require_tools, synthesize
+    from htmtwin.hdl.synth.flow import DoesNotFit, refuse_early, synthesize
     from htmtwin.hdl.synth.standard_cells import map_to_cells
     from htmtwin.hdl.synth.targets import find_target
 
     subject, target, route = subject_from(args), find_target(args.target), not args.no_route
-    require_tools(target, route)
+    refuse_early(subject.design, target, route)
     design, state, workload = subject.design, subject.state, workload_from(args, subject)
     simulator: SimulatorName = args.simulator or ("fast" if tools.find(tools.VERILATOR) else "icarus")
     out = out_folder(args)

@@ -74,10 +74,11 @@ def test_a_fault_in_an_ice40_netlist_fails_and_a_missed_clock_is_named(htmtwin, 
 
 
 def test_a_design_that_does_not_fit_names_the_resource(htmtwin, monkeypatch):
-    monkeypatch.setitem(TARGETS, "ice40-hx1k", replace(TARGETS["ice40-hx1k"], capacity=Resources(1280, 1280, 1)))
+    monkeypatch.setitem(TARGETS, "ice40-hx1k", replace(TARGETS["ice40-hx1k"], capacity=Resources(1280, 4000, 1)))
     done = htmtwin("synth", "small.yaml", "--target", "ice40-hx1k", *INPUTS)
     assert done.status == 2
     assert re.search(r"does not fit ice40-hx1k: it needs \d+ block RAMs of 1;", done.err)
+    assert "it needs 77 or more block RAMs of 30;" in htmtwin("synth", "--set", "classes=10", "--target", "up5k").err
 
 
 @pytest.mark.parametrize(

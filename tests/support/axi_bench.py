@@ -31,7 +31,7 @@ C = {
     for name, value in re.findall(r"^#define HTM_(\w+) (0x\w{2,8}|\d+)u\b", (FOLDER / "htm_axi.h").read_text(), re.M)
 }
 OK, REFUSED, OUT_OF_RANGE, TIMEOUT = range(4)
-timed_test = cocotb.test(timeout_time=2, timeout_unit="ms")
+timed_test = cocotb.test(timeout_time=500, timeout_unit="us")
 
 
 class System:
@@ -119,8 +119,9 @@ async def registers_read_as_the_header_says(dut):
         assert await system.read(name) == C[f"{name}_RESET"]
     assert (await system.bus.read(0x3C, 4)).resp == AxiResp.SLVERR
     assert (await system.bus.write(0x3C, bytes(4))).resp == AxiResp.SLVERR
-    writes = [cocotb.start_soon(system.write(name, 0x11223344)) for name in ("ADDRESS", "DATA")]
-    assert [await write for write in writes] == [AxiResp.OKAY] * 2
+    system.bus.write_if.b_channel.set_pause_generator(itertools.cycle([True] * 20 + [False]))
+    writes = [cocotb.start_soon(system.write(name, 0x11223344)) for name in ("ADDRESS", "ID", "DATA") * 2]
+    assert [await write for write in writes] == [AxiResp.OKAY, AxiResp.SLVERR, AxiResp.OKAY] * 2
     await system.bus.write(C["DATA"] + 2, b"\xaa")
     assert [await system.read("ADDRESS"), await system.read("DATA")] == [0x11223344, 0x11AA3344]
 
