@@ -55,6 +55,7 @@ def convert(component: wiring.Component, top: str) -> str:
     text = re.sub(_MEMORY_CONTENTS, lambda block: block[1].replace("    ", "  initial "), text)
     # In SystemVerilog an initialiser makes no event, so `always @*` blocks would hold X until an input moves.
     text = re.sub(rf"reg {_TRIGGER} = 0;", "reg time_zero;\n  initial time_zero = 0;", text)
+    text = re.sub(r"  always @\*\n(    .+;\n)", r"  always @* begin\n    if (time_zero) begin end\n\1  end\n", text)
     # A RAM's read register has no reset. In simulation it starts at 0, so that idle data ports are not X.
     text = re.sub(r"(?m)^  reg (?:\[\d+:0\] )?(_\d+_);$", r"\g<0>\n`ifndef SYNTHESIS\n  initial \1 = 0;\n`endif", text)
     return re.sub(_TRIGGER, "time_zero", text)

@@ -73,3 +73,9 @@ def test_a_name_cannot_carry_code(name):
 def test_hardware_past_the_limits_is_refused():
     with pytest.raises(InputError, match="template bits at once, past the limit"):
         build_interface(parse_design({"classes": 500, "hardware": {"lanes": 280}}))
+
+
+@pytest.mark.parametrize("design", ["tiny", "digits-tiny"])
+def test_every_combinational_block_runs_at_time_zero(design):
+    text = verilog_text(load_design(design))
+    assert text.count("always @*") == text.count("always @* begin\n    if (time_zero) begin end") > 0
