@@ -10,7 +10,7 @@ VENV = .venv/installed
 
 .DEFAULT_GOAL := help
 .PHONY: help setup sim test lint golden verilog sim-paper sim-full bench analog sim-mixed variation synth mutate \
-	formal vectors bitstream report doctor clean iverilog verilator ngspice
+	formal vectors bitstream report doctor clean iverilog verilator ngspice yosys-abc
 
 sim: iverilog ## Simulate the Verilog in Icarus and compare it with the golden model
 	@$(HTMTWIN) sim $(SUBJECT) $(INPUT) $(ARGS)
@@ -52,10 +52,10 @@ variation: $(VENV) ## Plot errors against each non-ideality of real devices
 synth: verilator ## Place and route for an FPGA
 	@$(HTMTWIN) synth $(SUBJECT) $(INPUT) $(ARGS)
 
-mutate: verilator ## Plant faults in the netlist and count those that the bench catches
+mutate: verilator yosys-abc ## Plant faults in the netlist and count those that the bench catches
 	@$(HTMTWIN) mutate $(SUBJECT) $(ARGS)
 
-formal: $(VENV) ## Prove the hardware's properties on small designs
+formal: yosys-abc ## Prove the hardware's properties on small designs
 	@$(HTMTWIN) formal $(SUBJECT) $(ARGS)
 
 vectors: $(VENV) ## Export test vectors with a self-checking Verilog bench
@@ -80,7 +80,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
 	@echo "Variables: DESIGN=preset-or-file.yaml DATA=name-or-path MODEL=file ARGS='further options'"
 
-iverilog verilator ngspice: $(VENV)
+iverilog verilator ngspice yosys-abc: $(VENV)
 	@$(HTMTWIN) setup $@
 
 $(VENV): requirements.txt pyproject.toml

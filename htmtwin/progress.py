@@ -7,9 +7,11 @@ from tqdm import tqdm
 
 
 def progress_bar(description: str, total: int, unit: str = "frame", *, show: bool = True) -> "tqdm[NoReturn]":
-    """A bar to `update`; in a log file it is redrawn only now and then."""
-    interval = 0.1 if sys.stderr.isatty() else 10
-    return tqdm(desc=description, total=total, unit=unit, disable=not show, leave=False, mininterval=interval)
+    """A bar to `update`; in a log file it is redrawn only now and then, and ends its line."""
+    logged = not sys.stderr.isatty()
+    return tqdm(
+        desc=description, total=total, unit=unit, disable=not show, leave=logged, mininterval=10 if logged else 0.1
+    )
 
 
 def announce(message: str) -> None:

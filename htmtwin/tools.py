@@ -52,7 +52,11 @@ NGSPICE = Tool(
     ("ngspice", "libngspice0"),
     ("ngspice", "libngspice"),
 )
-TOOLS = {tool.name: tool for tool in (ICARUS, VERILATOR, NGSPICE)}
+ABC = Tool("yosys-abc", "formal, mutate", "-qversion", r"ABC (\d+\.\d+)", (1,), "yosys=0.69", ("yosys",), ("yosys",))
+TOOLS = {tool.name: tool for tool in (ICARUS, VERILATOR, NGSPICE, ABC)}
+
+# Of the tools that this process has required, for the record of a run.
+versions_used: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,7 @@ def find(tool: Tool) -> Installed | None:
 def require(tool: Tool) -> Installed:
     """Like `find`, but a missing tool is an error that says how to install it."""
     if installed := find(tool):
+        versions_used[tool.name] = installed.version
         return installed
     minimum = ".".join(map(str, tool.minimum))
     raise MissingTool(f"{tool.name} {minimum} or later is not installed; install it with: htmtwin setup {tool.name}")

@@ -23,8 +23,8 @@ from htmtwin.sim.verilator import build_fast
 BUILDERS: dict[str, Callable[..., Simulator]] = {"icarus": build_icarus, "fast": build_fast}
 OUTPUTS = ("golden.jsonl", "hardware.jsonl", "waves.fst", "waves.vcd")
 
-# Icarus needs about a minute for this many, so of a larger state it reads back a seeded sample.
-ICARUS_READBACK = 20_000
+# Icarus needs about a minute to read back this many values, so of a larger state it reads a seeded sample.
+ICARUS_WHOLE_STATE, ICARUS_SAMPLE = 20_000, 2_000
 
 
 def simulate(
@@ -55,9 +55,10 @@ def simulate(
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="htmtwin-")))
         built = BUILDERS[simulator]([source], find_top(source, TOP), channels_of(interface), scratch, waves=waves)
+        large = sum(array.addresses.size for array in interface.state) > ICARUS_WHOLE_STATE
         options = options.but(
             traces="all" if all_traces or simulator == "icarus" else "mismatch",
-            readback=ICARUS_READBACK if simulator == "icarus" and not whole_state else None,
+            readback=ICARUS_SAMPLE if simulator == "icarus" and large and not whole_state else None,
             jobs=options.jobs if simulator == "fast" and not waves else 1,
         )
         # The corner cases' frames are in no trace, so a dump includes them only if that is where the check fails.

@@ -100,13 +100,17 @@ def save_result(args: argparse.Namespace, outcome: Outcome, command_line: str) -
     from importlib.metadata import version
 
     from htmtwin.files import write_text
+    from htmtwin.install import OPTIONAL_PACKAGES
+    from htmtwin.tools import versions_used
 
     design = getattr(args, "resolved_design", None)
-    versions = {name: version(name) for name in ("htmtwin", "numpy", "amaranth", "cocotb")}
+    optional = [package for module, (package, *_) in OPTIONAL_PACKAGES.items() if module in sys.modules]
+    versions = {name: version(name) for name in ("htmtwin", "numpy", "amaranth", "cocotb", *optional)} | versions_used
     run = {
         "version": RESULT_VERSION,
         "command": args.command,
         "command_line": command_line,
+        "passed": outcome.passed,
         "design": design.resolved() if design else None,
         "seed": getattr(args, "seed", None),
         "versions": {"python": sys.version.split()[0], **versions},

@@ -3,12 +3,13 @@
 import argparse
 
 from htmtwin.cli.common import Outcome, add_data, add_out, out_folder
-from htmtwin.cli.hardware import add_subject, subject_from, workload_from
+from htmtwin.cli.hardware import add_as_train, add_subject, subject_from, workload_from
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_subject(parser)
     add_data(parser)
+    add_as_train(parser)
     add_out(parser)
 
 

@@ -1,7 +1,7 @@
 """Options of the commands that take a design with hardware."""
 
 import argparse
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,6 +28,11 @@ def add_subject(parser: argparse.ArgumentParser, default: str = "word") -> None:
     parser.add_argument("--model", type=Path, metavar="FILE", help="start from this trained model, and its design")
 
 
+def add_as_train(parser: argparse.ArgumentParser) -> None:
+    summary = "send the training frames as `train` does: for every epoch, shuffled and distorted"
+    parser.add_argument("--as-train", action="store_true", help=summary)
+
+
 def subject_from(args: argparse.Namespace) -> Subject:
     """What `add_subject`'s options name. Beside a model, a design may differ from the model's only in its hardware."""
     from htmtwin.design import PipelineDesign, require_kind
@@ -38,7 +43,7 @@ def subject_from(args: argparse.Namespace) -> Subject:
     from htmtwin.model_file import load_model
 
     model = load_model(args.model)
-    design = design_from(args, require_kind(model.design, PipelineDesign))
+    design = args.resolved_design = model.settle(design_from(args, require_kind(model.design, PipelineDesign)))
     if difference := design_difference(design, model.design):
         raise InputError(f"the design is not that of {args.model}: {difference}")
     return Subject(require_kind(design, PipelineDesign), dict(model.arrays), tuple(model.class_names))
@@ -46,6 +51,17 @@ def subject_from(args: argparse.Namespace) -> Subject:
 
 def workload_from(args: argparse.Namespace, subject: Subject) -> "Workload":
     """The frames that `add_data`'s options name. A model is trained further only if `--train` says so."""
+    from htmtwin.design import RecognizerDesign
+
+    workload = _plain_workload(args, subject)
+    if getattr(args, "as_train", False) and isinstance(subject.design, RecognizerDesign):
+        from htmtwin.golden.recognizer.views import training_stream
+
+        return replace(workload, train=training_stream(subject.design, workload.train, args.seed))
+    return workload
+
+
+def _plain_workload(args: argparse.Namespace, subject: Subject) -> "Workload":
     from htmtwin.data import load_dataset
     from htmtwin.data.frames import make_workload
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from htmtwin.cli.common import Outcome, add_data, add_out, count, out_folder, positive
-from htmtwin.cli.hardware import add_subject, subject_from, workload_from
+from htmtwin.cli.hardware import add_as_train, add_subject, subject_from, workload_from
 
 if TYPE_CHECKING:
     from htmtwin.data.frames import Workload
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 def configure(parser: argparse.ArgumentParser) -> None:
     add_subject(parser)
     add_data(parser)
+    add_as_train(parser)
     parser.add_argument("--simulator", choices=("icarus", "fast"), default="icarus", type=str.lower)
     parser.add_argument("--verilog", type=Path, metavar="FILE", help="check this RTL in place of the export")
     parser.add_argument("--waves", action="store_true", help="dump a waveform")
@@ -35,12 +36,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
+    from htmtwin.model_file import check_destination, save_model
     from htmtwin.progress import announce
-    from htmtwin.sim.check import Options
+    from htmtwin.sim.check import WORKLOAD, Options
     from htmtwin.sim.junit import write_junit
     from htmtwin.sim.run import simulate
 
     subject = subject_from(args)
+    if args.save_model:
+        check_destination(args.save_model)
     workload = workload_from(args, subject)
     out = out_folder(args)
     workload.save_preview(out / "inputs.npz")
@@ -58,6 +62,8 @@ def run(args: argparse.Namespace) -> Outcome:
         whole_state=args.save_model is not None,
         options=options.but(jobs=args.jobs or options.jobs),
     )
+    if found.failed_in == WORKLOAD and found.comparison.first:
+        workload.save_preview(out / "inputs.npz", around=found.comparison.first.frame or 0)
     write_junit(found, out / "junit.xml")
     lines = _summary(found, workload, args.simulator) if found.passed else _failure(found)
     matches = _mean_matches(subject.design, workload, found)
@@ -65,8 +71,6 @@ def run(args: argparse.Namespace) -> Outcome:
         by_errors = ", ".join(f"{errors}: {match:.2f}%" for errors, match in matches.items())
         lines.append(f"  Match       by wrong characters, {by_errors}")
     if found.passed and args.save_model:
-        from htmtwin.model_file import save_model
-
         assert found.state is not None
         save_model(args.save_model, subject.design, found.state, subject.class_names or workload.class_names)
         lines.append(f"  Model       {args.save_model}")

@@ -80,14 +80,17 @@ class Workload:
             return None
         return np.bincount(self.test.labels * classes + winners, minlength=classes**2).reshape(classes, classes)
 
-    def save_preview(self, path: Path) -> None:
-        """Keep the first training and test frames, by their numbers in the trace, for `htmtwin report` to show."""
-        first = slice(self.train.frames_in(PREVIEW_PIXELS))
-        numbers = [np.arange(len(self.train))[first], len(self.train) + np.arange(len(self.test))[first]]
-        images = np.concatenate([self.train.images(first), self.test.images(first)])
-        labels = np.concatenate([self.train.labels[first], self.test.labels[first]])
+    def save_preview(self, path: Path, around: int = 0) -> None:
+        """Keep the first training and test frames and those `around` one, by their numbers, for the report to show."""
+        first, trained = self.train.frames_in(PREVIEW_PIXELS), len(self.train)
+        pieces = []
+        for frames, offset in ((self.train, 0), (self.test, trained)):
+            near = slice(max(first, around - offset - 2), max(first, around - offset + 3))
+            for which in (slice(first), near) if near.start < min(near.stop, len(frames)) else (slice(first),):
+                pieces.append((offset + np.arange(len(frames))[which], frames.images(which), frames.labels[which]))
+        numbers, images, labels = map(np.concatenate, zip(*pieces, strict=True))
         with atomic_path(path) as partial:
-            np.savez_compressed(partial, frames=np.concatenate(numbers), images=images, labels=labels)
+            np.savez_compressed(partial, frames=numbers, images=images, labels=labels)
 
 
 def make_workload(

@@ -140,10 +140,10 @@ def _over_preset(keys: dict[str, Any]) -> dict[str, Any]:
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
+    merged = lower_keys(base)
     for key, value in lower_keys(changes).items():
-        if isinstance(base.get(key), dict) and (value is None or isinstance(value, dict)):
-            value = _merged(base[key], value or {})
+        if isinstance(merged.get(key), dict) and (value is None or isinstance(value, dict)):
+            value = _merged(merged[key], value or {})
         merged[key] = value
     return merged
 

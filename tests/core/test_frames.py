@@ -74,3 +74,14 @@ def test_a_label_past_the_classes_is_refused(npz):
 def test_counts_out_of_range_are_refused(train, test, message):
     with pytest.raises(InputError, match=message):
         make_workload(load_design("word"), load_dataset(), train, test)
+
+
+@pytest.mark.parametrize(("around", "more"), [(0, [2]), (9, [7, 8, 9]), (15, [13, 14, 15, 16, 17]), (19, [17, 18, 19])])
+def test_the_preview_keeps_the_frames_around_a_mismatch(around, more, tmp_path, monkeypatch):
+    monkeypatch.setattr("htmtwin.data.frames.PREVIEW_PIXELS", 2 * 81)
+    workload = make_workload(load_design("tiny"), load_dataset(), 10, 10)
+    workload.save_preview(tmp_path / "inputs.npz", around)
+    with np.load(tmp_path / "inputs.npz") as kept:
+        assert kept["frames"].tolist() == sorted([0, 1, 10, 11, *more])
+        everything = np.concatenate([workload.train.images(), workload.test.images()])
+        assert np.array_equal(kept["images"], everything[kept["frames"]])
