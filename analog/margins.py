@@ -16,6 +16,7 @@ class Margins:
     volts: Floats
     tie: Bools
     in_band: Bools
+    overlap_v: Floats  # the ideal output of the loaded receptor block
 
 
 def ideal_margins(plan: Plan, overlaps: Ints) -> Margins:
@@ -26,4 +27,5 @@ def ideal_margins(plan: Plan, overlaps: Ints) -> Margins:
     np.add.at(sums.T, block, overlaps.T)
     lead = overlaps * sizes[block] - sums[:, block]
     volts = lead / sizes[block] * plan.receptor_v_per_overlap * plan.loading
-    return Margins(volts, lead == 0, (lead != 0) & (np.abs(volts) <= plan.dead_band_v))
+    mean_v = (sums / sizes)[:, block] * plan.receptor_v_per_overlap
+    return Margins(volts, lead == 0, (lead != 0) & (np.abs(volts) <= plan.dead_band_v), mean_v + volts)

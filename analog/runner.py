@@ -4,8 +4,9 @@ ngspice's library holds one circuit at a time, cannot be interrupted and may cra
 """
 
 import signal
+from collections import deque
 from collections.abc import Mapping
-from concurrent.futures import as_completed
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from concurrent.futures.process import BrokenProcessPool
 
 from joblib import cpu_count
@@ -13,6 +14,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 from htmtwin.analog.netlist import Bench, SimulationFailed, Waves
 from htmtwin.analog.spice import simulate
+from htmtwin.errors import InputError
 from htmtwin.progress import progress_bar
 from htmtwin.tools import ngspice_library
 
@@ -24,25 +26,29 @@ def simulate_all(benches: Mapping[str, Bench], jobs: int | None = None) -> dict[
     ignore_interrupt = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
     pool = ProcessPoolExecutor(workers, env={"OMP_NUM_THREADS": "1"}, **ignore_interrupt)
     results: dict[str, Waves | SimulationFailed] = {}
+    waiting, running = deque(benches), dict[Future[Waves], str]()
     try:
-        names = {pool.submit(simulate, bench): name for name, bench in benches.items()}
         with progress_bar("ngspice", len(benches), "bench") as bar:
-            for future in as_completed(names):
-                try:
-                    results[names[future]] = future.result()
-                except SimulationFailed as failure:
-                    results[names[future]] = failure
-                except BrokenProcessPool:
-                    results[names[future]] = SimulationFailed("an ngspice process crashed before this was done")
-                bar.update()
+            while waiting or running:
+                # No more than can start, because loky prints a traceback if it is killed with work still queued.
+                while waiting and len(running) < workers:
+                    running[pool.submit(simulate, benches[waiting[0]])] = waiting[0]
+                    waiting.popleft()
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    error = future.exception()
+                    results[running.pop(future)] = error if isinstance(error, SimulationFailed) else future.result()
+                    bar.update()
+    except BrokenProcessPool:
+        crash = SimulationFailed("an ngspice process crashed before this was done")
+        results = dict.fromkeys(benches, crash) | results
     finally:
         pool.shutdown(kill_workers=True)
     return {name: results[name] for name in benches}
 
 
 def simulate_one(bench: Bench) -> Waves:
-    """One bench's waves, or `SimulationFailed` raised."""
+    """One bench's waves, for a measurement that has no verdict to fail."""
     result = simulate_all({bench.title: bench})[bench.title]
     if isinstance(result, SimulationFailed):
-        raise result
+        raise InputError(f"ngspice could not simulate this design: {result}")
     return result

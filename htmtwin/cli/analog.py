@@ -46,6 +46,7 @@ def run(args: argparse.Namespace) -> Outcome:
     if args.export:
         netlists = export_netlists(design, workload, folder, options)
         return Outcome({"netlists": netlists}, f"Wrote {len(netlists)} netlists to {folder / 'netlists'}")
+    workload.save_preview(folder / "inputs.npz")
     result = run_analog(design, workload, folder, options).as_dict()
     notes = ["ngspice does not simulate analog.variation.read_noise; `htmtwin variation` does."]
     result["notes"] = notes if design.analog.variation.read_noise else []

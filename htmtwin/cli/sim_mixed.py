@@ -26,6 +26,7 @@ def run(args: argparse.Namespace) -> Outcome:
     check_size(design, args.train + args.test)
     workload = make_workload(design, load_dataset(args.data), args.train, args.test, args.seed)
     folder = out_folder(args)
+    workload.save_preview(folder / "inputs.npz")
     result = run_mixed(design, workload, folder, args.seed, args.fault)
     lines = []
     if pooler := result["pooler"]:

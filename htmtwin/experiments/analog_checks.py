@@ -79,7 +79,7 @@ def check_pooler(plan: Plan, patterns: Ints, inked: Ints, waves: Waves, corner: 
     images, columns = np.concatenate([patterns, inked]), plan.design.code_bits
     times = sample_times(plan, len(images))
     overlaps = BlockPipeline(plan.design).pool(images)["overlap"]
-    ideal_v = ideal_margins(plan, overlaps).volts + overlaps.mean(axis=1, keepdims=True) * plan.receptor_v_per_overlap
+    ideal_v = ideal_margins(plan, overlaps).overlap_v
     volts = waves.sample(list(numbered("overlap", columns)), times)
     codes = logic(waves.sample(list(numbered("code", columns)), times), supply_v(plan, corner))
     swing_v = float((volts - waves.sample(["mean0"], times)).max())

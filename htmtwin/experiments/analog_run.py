@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from htmtwin.analog import plots
-from htmtwin.analog.benches import CORNERS, NOMINAL, Corner, chain_bench, pooler_bench
+from htmtwin.analog.benches import CORNERS, NOMINAL, Corner, chain_bench, pooler_bench, sample_times
 from htmtwin.analog.block_benches import READS, matcher_bench, reads_bench, staircase_bench, transfer_bench
 from htmtwin.analog.chip import sample_still_chip
 from htmtwin.analog.cost import CHAIN_BLOCKS, Cost, chain_cost
 from htmtwin.analog.faults import plant
+from htmtwin.analog.gates import numbered
 from htmtwin.analog.integration import hysteresis_bench
+from htmtwin.analog.margins import ideal_margins
 from htmtwin.analog.netlist import Bench, SimulationFailed, Waves
 from htmtwin.analog.plan import Plan
 from htmtwin.analog.readout import Readout, read_chain
@@ -28,7 +30,7 @@ from htmtwin.errors import InputError
 from htmtwin.experiments import analog_checks as checks
 from htmtwin.experiments.analog_checks import Check
 from htmtwin.experiments.analog_stimuli import Tile, all_images, cut_down, inkiest_tile, made_up_blocks, random_blocks
-from htmtwin.files import write_text
+from htmtwin.files import atomic_path, write_text
 from htmtwin.golden.block import BlockPipeline
 from htmtwin.trace import Record, write_trace
 
@@ -40,6 +42,7 @@ OUTPUTS = (
     "golden.jsonl",
     "analog.jsonl",
     "voltages.csv",
+    "readings.npz",
     *(f"{name}.png" for name in plots.PLOTS),
     "netlists/htmtwin-*.cir",
 )
@@ -224,11 +227,22 @@ def _write_netlists(jobs: list[Job], folder: Path) -> list[Path]:
 
 def _write_chain(tile: Tile, waves: Waves, folder: Path) -> None:
     plan = tile.plan
-    golden = checks.golden_readout(plan, BlockPipeline(plan.design).pool(tile.images)["sdr"], tile.labels)
+    pooled = BlockPipeline(plan.design).pool(tile.images)
+    golden = checks.golden_readout(plan, pooled["sdr"], tile.labels)
     circuit = read_chain(plan, waves, len(tile.images), tile.labels, NOMINAL)
     for name, readout in (("golden", golden), ("analog", circuit)):
         with write_trace(folder / f"{name}.jsonl", plan.design, TRACE_STAGES) as writer:
             writer.write(_records(readout))
+    overlaps = list(numbered("overlap", plan.design.code_bits))
+    with atomic_path(folder / "readings.npz") as readings:
+        np.savez(
+            readings,
+            overlap_v=waves.sample(overlaps, sample_times(plan, len(tile.images))),
+            ideal_overlap_v=ideal_margins(plan, pooled["overlap"]).overlap_v,
+            tolerance_v=plan.bias_v,
+            templates=circuit.templates,
+            golden_templates=golden.templates,
+        )
     table = io.StringIO()
     header = ",".join(["time_s", *waves.volts])
     np.savetxt(table, np.column_stack([waves.time, *waves.volts.values()]), "%.9g", ",", header=header, comments="")

@@ -1,3 +1,4 @@
+import os
 import re
 from importlib import resources
 
@@ -6,6 +7,7 @@ import pytest
 from circuits import failed, one_block, random_images
 
 from htmtwin import tools
+from htmtwin.analog import runner
 from htmtwin.analog.benches import NOMINAL, chain_bench
 from htmtwin.analog.block_benches import matcher_bench
 from htmtwin.analog.chip import nominal_chip
@@ -74,6 +76,12 @@ def test_no_convergence_is_an_error_and_the_simulator_survives_it():
     with pytest.raises(SimulationFailed, match="Timestep too small"):
         simulate(plant("no-convergence", bench))
     assert simulate(bench).time[-1] == pytest.approx(bench.stop_s)
+
+
+def test_a_crashed_worker_fails_its_bench_and_those_after_it(monkeypatch):
+    monkeypatch.setattr(runner, "simulate", os._exit)
+    results = runner.simulate_all({"first": 1, "second": 1}, jobs=1)
+    assert [type(result) for result in results.values()] == [SimulationFailed] * 2
 
 
 @pytest.mark.parametrize(

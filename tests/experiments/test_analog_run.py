@@ -29,6 +29,8 @@ def test_the_circuits_agree_and_leave_their_files(htmtwin, tmp_path):
     assert {path.stem for path in out.glob("*.png")} == {"hysteresis", "transfer", "staircase", "chain"}
     assert len(list(out.glob("netlists/*.cir"))) == 8
     assert np.genfromtxt(out / "voltages.csv", delimiter=",", names=True)["code0"].max() <= 2
+    with np.load(out / "readings.npz") as readings:
+        assert readings["overlap_v"] == pytest.approx(readings["ideal_overlap_v"], abs=5e-4)
     stages = [json.loads(line)["stage"] for line in (out / "analog.jsonl").read_text().splitlines()[1:]]
     assert stages == ["sdr", "counters"] * 2 + ["sdr", "score", "winner"]
     assert htmtwin("diff", out / "golden.jsonl", out / "analog.jsonl").status == 0
