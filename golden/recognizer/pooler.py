@@ -67,7 +67,7 @@ def _lower_popcount(_context: Any, _word: Any) -> Any:
     return numba.int64(numba.int64), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
 
 
-_popcount = intrinsic(_lower_popcount)
+_popcount: Any = intrinsic(_lower_popcount)
 
 
 @compiled

@@ -135,7 +135,8 @@ class RecognizerCore(wiring.Component):
         control, sequencer = self.control, self.sequencer
         connect(m, flipped(self.commands), control.commands)
         connect(m, control.replies, flipped(self.replies))
-        for at, unit in enumerate([self.frame_count, *self.levels, *self.banks]):
+        units: list[Any] = [self.frame_count, *self.levels, *self.banks]
+        for at, unit in enumerate(units):
             m.d.comb += [unit.access.eq(control.access), unit.select.eq(control.select[at])]
             connect(m, unit.answer, control.answers[at])
         at_rest = ~Cat(level.busy for level in self.levels).any()

@@ -88,7 +88,9 @@ class Geometry:
         apart = -(-pooler.window // pooler.stride)
         bits = np.arange(design.code_bits).reshape(*design.window_shape, pooler.coincidences)
         groups = [[range(first, count, apart) for first in range(min(apart, count))] for count in design.window_shape]
-        self.banks = [Bank(*windows, bits[np.ix_(*windows)].ravel()) for windows in itertools.product(*groups)]
+        self.banks = [
+            Bank(rows, columns, bits[np.ix_(rows, columns)].ravel()) for rows, columns in itertools.product(*groups)
+        ]
 
         self.pixel_bits = index_bits(pooler.patch_pixels)
         self.class_bits = index_bits(design.classes)
@@ -97,7 +99,7 @@ class Geometry:
         self.sweep_length = max(self.levels[-1].depth << self.pixel_bits, *(bank.depth for bank in self.banks))
         self.first_bank_unit = 1 + len(self.levels)
         self.units = self.first_bank_unit + len(self.banks)
-        deepest = max(memory.depth for memory in (*self.levels, *self.banks))
+        deepest = max(self.levels[-1].depth, *(bank.depth for bank in self.banks))
         self.address = data.StructLayout(
             {
                 "part": max(self.pixel_bits, self.class_bits),
