@@ -1,0 +1,208 @@
+"""What the page says about each run. A command without a layout of its own gets its result's tables as they are."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from htmtwin.compare import Mismatch
+from htmtwin.report.parts import Bars, Confusion, Figures, Note, Part, Table, percent, table_of, text
+from htmtwin.report.runs import Run
+
+Result = dict[str, Any]
+
+TOPICS = {
+    "Hardware": ("sim", "mutate", "formal", "words", "board"),
+    "Analog": ("analog", "sim-mixed", "variation"),
+    "Papers": ("reproduce",),
+    "Recognition": ("eval", "train", "golden", "data"),
+    "Resources": ("synth", "bitstream"),
+    "Sweeps": ("sweep",),
+    "Other runs": (),
+}
+HEADLINE_KEYS = {
+    "values_compared": "values compared",
+    "mismatches": "mismatches",
+    "frames": "frames",
+    "cycles": "clock cycles",
+    "samples": "samples",
+    "luts": "LUTs",
+    "fmax_mhz": "MHz at most",
+    "frames_per_second": "frames a second",
+    "scored": "points scored",
+    "refused": "refused",
+    "failed": "failed",
+}
+RESOURCES = {"luts": "LUTs", "flip_flops": "Flip-flops", "block_rams": "Block RAMs"}
+MOST_CLASSES_DRAWN = 40
+MOST_CONFUSIONS = 20
+
+
+@dataclass
+class Card:
+    """A run on the page. `details` are folded away, and `pictures` maps names to data URLs."""
+
+    run: Run
+    summary: str = ""
+    parts: list[Part] = field(default_factory=list)
+    details: list[Part] = field(default_factory=list)
+    pictures: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def topic(self) -> str:
+        return next((topic for topic, commands in TOPICS.items() if self.run.command in commands), "Other runs")
+
+    @property
+    def design_file(self) -> str | None:
+        """The design as YAML, a section a line."""
+        design = (self.run.provenance and self.run.provenance.design) or self.run.result.get("design")
+        if not isinstance(design, dict):
+            return None
+        return "\n".join(f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in design.items())
+
+
+def make_card(run: Run) -> Card:
+    """Lay out a run's result."""
+    result = run.result
+    figures = {
+        label: text(result[key]) for key, label in HEADLINE_KEYS.items() if type(result.get(key)) in (int, float)
+    }
+    if accuracy := percent(result.get("accuracy")):
+        figures["accuracy"] = accuracy
+    if "blocks" in result and run.command == "analog":
+        blocks = [block for _, found in _corners(result) for block in found]
+        figures = {key: text(sum(block[key] for block in blocks)) for key in ("decisions", "mismatches")}
+        figures["corners"] = text(len(result["corners"]) + 1)
+    card = Card(run, "; ".join(f"{value} {label}" for label, value in figures.items()) or result.get("title", ""))
+    if firsts := list(_first_mismatches(result)):
+        card.summary = firsts[0]
+    layout = LAYOUTS.get(run.command)
+    card.parts = [
+        *map(Note, firsts),
+        *([Figures(figures)] if figures else []),
+        *(layout(result) if layout else _tables(result)),
+        *_confusion(result),
+        *(Note(note) for note in result.get("notes", ())),
+    ]
+    card.details = [_plain_keys(result)] if result else []
+    return card
+
+
+def _first_mismatches(result: Result) -> Iterator[str]:
+    checks = result.get("checks")
+    for name, check in {"": result, **(checks if isinstance(checks, dict) else {})}.items():
+        if isinstance(first := check.get("first"), dict):
+            where = " of ".join(filter(None, [check.get("failed_in"), name and f"the {name} check"]))
+            yield f"First mismatch{where and f', in {where}'}: {Mismatch(**first)}"
+
+
+def _plain_keys(result: Result) -> Table:
+    def flat(value: Any, key: str) -> Iterator[Result]:
+        if isinstance(value, dict):
+            for name, each in value.items():
+                yield from flat(each, f"{key}.{name}".lstrip("."))
+        elif not (isinstance(value, list) and value and isinstance(value[0], list | dict)):
+            yield {"key": key, "value": value}
+
+    return table_of("", list(flat({key: value for key, value in result.items() if key != "design"}, "")))
+
+
+def _tables(result: Result) -> Iterator[Part]:
+    for key, value in result.items():
+        if isinstance(value, dict) and value and all(isinstance(each, dict) for each in value.values()):
+            value = [{"name": name, **each} for name, each in value.items()]
+        if key != "design" and isinstance(value, list) and value and all(isinstance(each, dict) for each in value):
+            yield table_of(key.replace("_", " ").capitalize(), value)
+
+
+def _confusion(result: Result) -> Iterator[Part]:
+    counts = np.array(result.get("confusion") or [], dtype=np.int64)
+    if len(counts) < 2:
+        return
+    counts = counts.reshape(len(counts), len(counts))
+    names = [*map(str, result.get("class_names") or ()), *[""] * len(counts)]
+    names = [name or str(label) for label, name in enumerate(names[: len(counts)])]
+    if len(counts) <= MOST_CLASSES_DRAWN:
+        yield Confusion(names, counts.tolist())
+        return
+    np.fill_diagonal(counts, 0)
+    commonest = (divmod(int(place), len(counts)) for place in np.argsort(-counts, axis=None)[:MOST_CONFUSIONS])
+    wrong = [{"class": names[a], "read as": names[b], "times": int(counts[a, b])} for a, b in commonest if counts[a, b]]
+    yield table_of("Commonest confusions", wrong) if wrong else Note("No class was confused with another.")
+
+
+def _simulation(result: Result) -> Iterator[Part]:
+    hit = [name.replace("_", " ") for name, times in result["corners"].items() if times]
+    read = f"{result['state_read']:,} of the {result['state_size']:,} learned values were read back."
+    yield Note(f"{read} Corner cases hit: {', '.join(hit) or 'none'}.")
+
+
+def _corners(result: Result) -> list[tuple[str, list[Result]]]:
+    others = [(corner["name"], corner["blocks"]) for corner in result["corners"]]
+    return [("nominal", [result["devices"], *result["blocks"]]), *others]
+
+
+def _analog(result: Result) -> Iterator[Part]:
+    if "netlists" in result:
+        yield Note("Netlists were exported; nothing was simulated.")
+        return
+    corners = _corners(result)
+    checks = [{"corner": name, **check} for name, blocks in corners for block in blocks for check in block["checks"]]
+    if failed := [check | {"passed": False} for check in checks if check["mismatches"] or not check["decisions"]]:
+        yield table_of(
+            "Failed checks", failed, {key: key for key in ("corner", "block", "name", "mismatches", "first")}
+        )
+    counts = {"decisions": "decisions", "mismatches": "mismatches", "differ_in_dead_band": "differ in the dead band"}
+    costed = [block | {"power": block["power_w"] and block["power_w"] * 1e6} for block in corners[0][1]]
+    yield table_of("Blocks", costed, {"name": "block", **counts, "power": "power (µW)", "area_um2": "area (µm²)"})
+    totals = [
+        {"name": name, "passed": all(block["passed"] for block in blocks)}
+        | {key: sum(block[key] for block in blocks) for key in counts}
+        for name, blocks in corners
+    ]
+    yield table_of("Corners", totals, {"name": "corner", **counts})
+
+
+def _paper(result: Result) -> Iterator[Part]:
+    rows = []
+    for row in result["rows"]:
+        pair = row["paper"], row["measured"]
+        full = max(100 if row["unit"] == "%" else 0, *(abs(each) for each in pair if each is not None)) or 1
+        shares = [each and max(each, 0) / full for each in pair] if pair[0] is not None else []
+        difference = "" if pair[0] is None else f"{pair[1] - pair[0]:+,.2f}"
+        rows.append((row["name"], [*map(text, pair), difference, row["unit"]], shares))
+    yield Bars(result["title"], ["paper", "ours", "difference", "unit"], ["paper", "ours"], rows)
+
+
+def _resources(result: Result) -> Iterator[Part]:
+    rows: list[tuple[str, list[str], list[float | None]]] = []
+    for key, name in RESOURCES.items():
+        used, held = result[key], result["capacity"][key]
+        rows.append((name, [text(used), text(held), f"{used / held:.1%}"], [used / held]))
+    yield Bars(f"On {result['target']}", ["used", "of", "share"], ["used"], rows)
+    if result.get("fmax_mhz") and result["fmax_mhz"] < result["clock_mhz"]:
+        yield Note(f"It misses the {result['clock_mhz']:g} MHz that it was routed for.")
+    if checks := result.get("checks"):
+        columns = {key: key.replace("_", " ") for key in ("name", "passed", "values_compared", "mismatches")}
+        yield table_of("Checks", [{"name": name, **check} for name, check in checks.items()], columns)
+
+
+def _sweep(result: Result) -> Iterator[Part]:
+    metric, points = result["metric"], result["points"]
+    front = [points[number - 1] | {metric: percent(points[number - 1][metric])} for number in result["front"]]
+    keys = {key: key for key in ("point", *result["keys"])}
+    yield table_of("Pareto front", front, keys | {metric: metric, result["cost"]: result["cost"].replace("_", " ")})
+    if unscored := [point for point in points if point["reason"]]:
+        yield table_of("Not scored", unscored, keys | {"status": "status", "reason": "reason"})
+    yield Note(f"Scored by the {result['scored_by']} on validation data.")
+
+
+LAYOUTS: dict[str, Callable[[Result], Iterator[Part]]] = {
+    "sim": _simulation,
+    "analog": _analog,
+    "reproduce": _paper,
+    "synth": _resources,
+    "sweep": _sweep,
+}

@@ -1,0 +1,133 @@
+"""Writing the report."""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from importlib import resources
+from importlib.metadata import version
+from pathlib import Path
+from typing import get_args
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from htmtwin.errors import InputError
+from htmtwin.files import atomic_path
+from htmtwin.progress import progress_bar
+from htmtwin.report.cards import TOPICS, Card, make_card
+from htmtwin.report.frames import has_traces
+from htmtwin.report.parts import Note
+from htmtwin.report.pictures import add_pictures
+from htmtwin.report.reel import Reel, read_reel, side_by_side
+from htmtwin.report.runs import Run, Status, find_runs
+from htmtwin.report.verdict import Verdict, judge
+
+MAX_RUNS = 1000
+# What a damaged or hand-edited file raises on its way through the layouts.
+DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
+# The models that the verdict may speak for, and the commands that check each.
+MODELS = {"Verilog": ("sim", "synth"), "Circuits": ("analog",), "Mixed signal": ("sim-mixed",)}
+
+
+@dataclass(frozen=True)
+class Report:
+    """A written page. Its runs are in the order shown, the worst first."""
+
+    page: Path
+    verdict: Verdict
+    runs: list[Run]
+
+
+def write_report(folder: Path = Path("build"), page: Path | None = None, frames: Sequence[range] = ()) -> Report:
+    """Write one HTML file, by default report.html in `folder`, from the runs under `folder`.
+
+    The page holds the frames with differences, those in `frames`, and as many others as its size allows.
+    """
+    if not folder.is_dir():
+        raise InputError(f"there is no folder {folder} to report on; make a run first, such as: htmtwin sim")
+    runs = find_runs(folder)
+    if len(runs) > MAX_RUNS:
+        raise InputError(f"{folder} holds {len(runs):,} runs, past the limit of {MAX_RUNS:,}; give one of its folders")
+    page = page or folder / "report.html"
+    traced = sum(map(has_traces, runs))
+    cards, reels = [], []
+    with progress_bar("Reading runs", len(runs), "run") as bar:
+        for run in runs:
+            card, reel = _read(run, traced, frames)
+            cards.append(card)
+            reels += [reel] if reel and reel.frames else []
+            bar.update()
+    cards.sort(key=lambda card: _rank(card.run))
+    add_pictures(cards)
+    scenes = sorted(side_by_side(reels), key=lambda scene: (min(_rank(reel.run) for reel in scene), -len(scene)))
+    report = Report(page, judge([card.run for card in cards]), [card.run for card in cards])
+    with atomic_path(page) as partial:
+        # A file's name need not be valid text.
+        partial.write_text(_render(folder, report, cards, reels, scenes), encoding="utf-8", errors="replace")
+    return report
+
+
+def _rank(run: Run) -> int:
+    return get_args(Status).index(run.status)
+
+
+def _read(run: Run, traced: int, frames: Sequence[range]) -> tuple[Card, Reel | None]:
+    try:
+        card = make_card(run)
+    except DAMAGE as error:
+        return Card(_damaged(replace(run, result={}), "result.json", error)), None
+    if not has_traces(run):
+        if run.command == "sim":
+            card.parts.append(Note("This run left no traces. To see its frames, run it again with --all-traces."))
+        return card, None
+    try:
+        reel = read_reel(run, traced, frames)
+    except DAMAGE as error:
+        return replace(card, run=_damaged(run, "Its frames", error)), None
+    # Only the hardware must agree in every bit; the circuits have a dead band.
+    if run.status == "passed" and reel.footage.lane == "hardware" and not reel.comparison.passed:
+        problem = f"It says that it passed, but its traces do not agree: {reel.comparison.first or 'they are empty'}."
+        card.run = reel.run = replace(run, status="failed", problem=problem)
+    return card, reel
+
+
+def _damaged(run: Run, what: str, error: Exception) -> Run:
+    reason = str(error) if isinstance(error, InputError | OSError) else f"it is not as htmtwin writes it ({error!r})"
+    status: Status = "failed" if run.status == "failed" else "unreadable"
+    return replace(run, status=status, problem=f"{what} cannot be read: {reason}.")
+
+
+def _render(folder: Path, report: Report, cards: list[Card], reels: list[Reel], scenes: list[list[Reel]]) -> str:
+    environment = Environment(
+        loader=PackageLoader("htmtwin.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    script = "".join(_asset(name) for name in ("draw.js", "viewer.js"))
+    position = {reel.run.name: index for index, reel in enumerate(reels)}
+    checks = [run for run in report.runs if run.status != "done"]
+    return environment.get_template("page.html.j2").render(
+        title=folder.resolve().name,
+        verdict=report.verdict,
+        models={
+            model: next((run.status for run in checks if run.command in commands), None)
+            for model, commands in MODELS.items()
+        },
+        cards=cards,
+        topics={
+            topic: found for topic in TOPICS if (found := [each for each in enumerate(cards) if each[1].topic == topic])
+        },
+        viewer={
+            "reels": [reel.as_dict() for reel in reels],
+            "scenes": [[position[reel.run.name] for reel in scene] for scene in scenes],
+        },
+        style=_asset("page.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        version=version("htmtwin"),
+        written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+    )
+
+
+def _asset(name: str) -> str:
+    return resources.files("htmtwin.report").joinpath("templates", name).read_text(encoding="utf-8")

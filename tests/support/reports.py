@@ -1,0 +1,81 @@
+"""Run folders made without a simulator, and the report's page read back."""
+
+import base64
+import json
+import zlib
+from html.parser import HTMLParser
+
+from htmtwin.data import load_dataset
+from htmtwin.data.frames import make_workload
+from htmtwin.design import load_design
+from htmtwin.golden.run import run_golden
+from htmtwin.report.page import write_report
+
+PASSED_SIM = {"passed": True, "values_compared": 9, "mismatches": 0, "corners": {}, "state_read": 1, "state_size": 1}
+
+
+def write_result(folder, command, result, **provenance):
+    run = {"version": 1, "command": command, "command_line": f"htmtwin {command}", "design": None, "seed": 0}
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "result.json").write_text(json.dumps({**result, "run": run | {"versions": {}} | provenance}))
+    return folder
+
+
+def write_sim(folder, design="tiny", train=6, test=3, seed=0, **result):
+    """What a passing `sim` leaves. The hardware's trace is a copy of golden's."""
+    design = load_design(design)
+    workload = make_workload(design, load_dataset("sample"), train, test, seed)
+    write_result(folder, "sim", PASSED_SIM | result, design=design.resolved())
+    workload.save_preview(folder / "inputs.npz")
+    run_golden(design, workload, folder / "golden.jsonl")
+    (folder / "hardware.jsonl").write_bytes((folder / "golden.jsonl").read_bytes())
+    return folder
+
+
+def read_records(path):
+    _, *records = map(json.loads, path.read_text().splitlines())
+    return {(record["frame"], record["stage"]): record["values"] for record in records}
+
+
+def edit_trace(path, changes):
+    """Give records, by (frame, stage), new values; None removes one."""
+    records = read_records(path) | changes
+    lines = [{"frame": f, "stage": s, "values": values} for (f, s), values in records.items() if values is not None]
+    path.write_text("\n".join([path.read_text().splitlines()[0], *map(json.dumps, lines)]))
+
+
+class Page(HTMLParser):
+    """`tags` are (name, attributes), and `texts` gives the text by the tag that it follows."""
+
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.texts = [], []
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        if data.strip():
+            self.texts.append((*self.tags[-1], data.strip()))
+
+    def of(self, tag, **attributes):
+        return [text for name, found, text in self.texts if name == tag and attributes.items() <= found.items()]
+
+    @property
+    def viewer(self):
+        return json.loads(*self.of("script", id="viewer-data"))
+
+    def frames(self, run):
+        [reel] = (reel for reel in self.viewer["reels"] if reel["run"] == run)
+        unpacked = (
+            json.loads(zlib.decompress(base64.b64decode(frame[2])), parse_constant=int) for frame in reel["frames"]
+        )
+        return {
+            number: {"mismatches": count, **frame}
+            for (number, count, _), frame in zip(reel["frames"], unpacked, strict=True)
+        }
+
+
+def page_of(folder):
+    return Page(write_report(folder).page)
