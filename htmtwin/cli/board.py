@@ -36,6 +36,7 @@ def run(args: argparse.Namespace) -> Outcome:
     from htmtwin.board.driver import Board
     from htmtwin.board.twin import Twin, epochs_of, lessons
     from htmtwin.data.frames import Frames
+    from htmtwin.data.lexicon import Alphabet
     from htmtwin.data.scanned_word import character_frames
     from htmtwin.model_file import Model, check_destination
 
@@ -60,8 +61,7 @@ def run(args: argparse.Namespace) -> Outcome:
     if workload:
         twin.train(lessons(design, workload.train, epochs, args.seed), trained)
         accuracy = workload.accuracy(twin.match(workload.test), design.classes)
-    joiner = "" if all(len(name) == 1 for name in names) else " "
-    texts = [joiner.join(names[at] for at in twin.match(Frames.of(scan, np.zeros(len(scan), int)))) for scan in scans]
+    texts = [Alphabet(names).text(twin.match(Frames.of(scan, np.zeros(len(scan), int))) + 1) for scan in scans]
     state = twin.state() if args.save_model or not twin.comparison.values_compared else None
 
     found = twin.comparison

@@ -29,7 +29,7 @@ class Alphabet:
         folded = Counter(map(_folded, self._names))
         self._loose = {_folded(name): code for code, name in enumerate(self._names, 1) if folded[_folded(name)] == 1}
         self._exact = {name: code for code, name in enumerate(self._names, 1)}
-        self._joiner = "" if all(len(name) == 1 for name in self._names) else " "
+        self.single = all(len(name) == 1 for name in self._names)
 
     def code(self, name: str) -> int:
         """A class's code, or 0. Letter case and a digit's script matter only where two classes differ by them."""
@@ -40,6 +40,11 @@ class Alphabet:
         parts = class_name(text).split()
         return list(parts[0]) if len(parts) == 1 and not self.code(parts[0]) else parts
 
+    def is_prose(self, text: str) -> bool:
+        """Whether fewer than half of its characters are classes, so that it is no word with a slip in it."""
+        characters = self.characters(text)
+        return 2 * sum(bool(self.code(each)) for each in characters) < len(characters)
+
     def codes(self, text: str, where: str) -> tuple[int, ...]:
         """A word's codes. `where` names it in an error."""
         characters = self.characters(text)
@@ -49,12 +54,12 @@ class Alphabet:
                 shown = " ".join(self._names[:40]) + " …" * (len(self._names) > 40)
                 raise InputError(
                     f"{where}: {character[:40]!r} in {text[:80]!r} is none of the model's classes ({shown}); "
-                    "give one word a line, and nothing beside it"
+                    "give one word a line"
                 )
         return tuple(map(self.code, characters))
 
     def text(self, codes: Ints) -> str:
-        return self._joiner.join(self._names[code - 1] for code in codes if code)
+        return ("" if self.single else " ").join(self._names[code - 1] for code in codes if code)
 
 
 def _folded(name: str) -> str:
@@ -64,9 +69,9 @@ def _folded(name: str) -> str:
 
 
 def read_lexicon(path: Path, class_names: Sequence[str]) -> Ints:
-    """The words of a text or one-column CSV file, in order and without repeats.
+    """The words of a text or CSV file, in order and without repeats.
 
-    Lines that begin with `#` are skipped, and so are headings above the first word: lines that are mostly no classes.
+    Lines that begin with `#` are skipped, and so is prose above the first word or after a word.
     """
     entry, alphabet = file_entry(path), Alphabet(class_names)
     check_limit(path, entry.size, MAX_LEXICON_BYTES, "bytes")
@@ -76,11 +81,12 @@ def read_lexicon(path: Path, class_names: Sequence[str]) -> Ints:
         text = " ".join(filter(None, cells))
         if text.startswith("#") and not alphabet.code("#"):
             continue
-        first = text.split()[0]
-        characters = alphabet.characters(first)
-        if not words and 2 * sum(bool(alphabet.code(each)) for each in characters) < len(characters):
+        first, *rest = text.split()
+        if not words and alphabet.is_prose(first):
             headings.append(line)
             continue
+        if alphabet.single and rest and len(rest[0]) > 1 and alphabet.is_prose(rest[0]):
+            text = first  # what follows is a note, such as a postal code's town
         words[alphabet.codes(text, f"{path}, line {line}")] = None
         check_limit(path, len(words), MAX_ENTRIES, "words")
     if not words:

@@ -43,11 +43,13 @@ def corner_steps(interface: WordInterface, seed: int) -> Iterator[WordStep]:
     yield with_margins(0, 0)
     yield replace(cases.step(close), commands=reads, sinks_wait=True)
     yield with_margins(2, 1)
-    yield replace(cases.step(close), commands=reads * 3, pauses=word_pauses(random, 0.6))
+    seldom = np.arange(interface.patience // 5) > 0  # so that commands come in every phase of a search
+    yield replace(cases.step(close), commands=reads * 2, pauses=word_pauses(random, 0.6) | {"s_lex": seldom})
     yield cases.malformed_step(close)
     interrupted = cases.step(close, 3)
     yield replace(interrupted, cut_after=len(interrupted.feed["s_score"]["tlast"]))
-    yield replace(with_margins(2 * top + 1, 2 * top), reset_cycles=1)
+    yield WordStep(commands=reads, reset_cycles=1)
+    yield with_margins(2 * top + 1, 2 * top)
     yield cases.step(extreme, 6)
     yield with_margins(design.no_cost, design.no_cost)
     # The verdicts wait so long that the words behind them fill the stage.

@@ -39,8 +39,9 @@ def test_the_tools_get_the_uart_on_the_boards_pins(htmtwin, tools_reaching, tmp_
         assert f'LOCATE COMP "{port}" SITE "{site}";' in found["nextpnr-ecp5"]["htm_board.lpf"]
 
 
-def test_a_design_that_misses_the_clock_leaves_no_bitstream(htmtwin, tools_reaching, tmp_path):
+def test_a_design_that_misses_the_clock_leaves_no_bitstream(htmtwin, tools_reaching, tmp_path, monkeypatch):
     tools_reaching(24.9)
+    monkeypatch.setattr("htmtwin.hdl.board.bitstream.export_uart", lambda *given: None)
     (tmp_path / "htm_board.bit").write_text("from an earlier run")
     finished = htmtwin("bitstream", "tiny", "--out", ".")
     assert (finished.status, (tmp_path / "htm_board.bit").exists()) == (2, False)

@@ -197,10 +197,12 @@ def test_the_command_through_a_serial_port_learns_what_software_does(serial_port
     assert board("--model", "hard.npz", "--test", 30)["accuracy"] == trained["accuracy"]
 
 
-def test_a_board_that_disagrees_fails_and_saves_nothing(htmtwin, monkeypatch, tmp_path):
+def test_a_board_that_disagrees_fails_and_saves_nothing(serial_port, htmtwin, monkeypatch, tmp_path):
     monkeypatch.setattr(Board, "train", lambda *given: None)
     for options in (("--test", 3), ("--test", 0)):
-        finished = htmtwin("board", "digits-tiny", "--simulate", "--train", 6, *options, "--save-model", "m.npz")
+        finished = htmtwin(
+            "board", "digits-tiny", "--port", serial_port, "--train", 6, *options, "--save-model", "m.npz"
+        )
         assert (finished.status, finished.out[:4]) == (1, "FAIL")
     assert not (tmp_path / "m.npz").exists()
 

@@ -31,6 +31,7 @@ def spelt(tmp_path, content, names=DIGITS):
         ",01067\n,9\n,4471120\n",
         "0 1 0 6 7\n9\n4 4 7 1 1 2 0\n",
         "0,1,0,6,7,,\n9,,,,,,\n4,4,7,1,1,2,0\n",
+        "code,town\n01067,Dresden Altstadt\n9,Ulm\n4471120,\n",
         "01067\n9\n01067\n4471120\n",
         "۰۱۰۶۷\n۹\n۴۴۷۱۱۲۰\n",
     ],
@@ -50,7 +51,8 @@ def test_class_names_of_letters_and_of_words(tmp_path):
     [
         ("12O45\n123\n", "line 1: 'O' in '12O45' is none of the model's classes"),
         ("123\nword\n", "line 2: 'w' in 'word'"),
-        ("zip,town\n01067,Dresden\n", "line 2: '01067' in .* give one word a line"),
+        ("id,code\n1,01067\n", "line 2: '01067' in .* give one word a line"),
+        ("1 2 O 4\n", "line 1: 'O' in"),
         ("123 456\n", "give one word a line"),
         ("123,456\n78,9\n", "line 1: .* give one word a line"),
         ("1.23457E+11\n", "line 1: '.' in"),

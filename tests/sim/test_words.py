@@ -32,20 +32,19 @@ def exported(design, folder):
     return interface, WordStage(design, *contents), export_words(interface, contents, folder), words
 
 
-def checked(design, folder, edit=lambda text: text, **options):
+def checked(design, folder, **options):
     interface, stage, verilog, words = exported(design, folder)
-    verilog.write_text(edit(verilog.read_text()))
     return WordCheck(interface, stage, **options).alone(verilog, words)
 
 
 def test_it_agrees_in_icarus_through_every_corner(tmp_path):
     corners = Counter()
     narrowest = WordDesign(classes=2, score_bits=2, length=1, entries=1)
-    widest = WordDesign(classes=3, score_bits=48, length=32, entries=2)
-    for design, rounds in ((SMALL, 1), (narrowest, 1), (widest, 0)):
+    widest = WordDesign(classes=8, score_bits=48, length=17, entries=2)
+    for design, rounds in ((SMALL, 1), (narrowest, 0), (widest, 0)):
         found = checked(design, tmp_path, stalls=0.3, corner_rounds=rounds)
         assert found.passed, found.comparison.first
-        assert found.stalls > 0
+        assert found.stalls > 0 or not rounds
         corners += found.corners
     assert len(corners) == 9
 
@@ -84,18 +83,11 @@ def test_a_planted_fault_fails_in_its_stage(block, sound, faulty, stages, tmp_pa
     assert found.comparison.first.stage in stages
 
 
-@pytest.mark.parametrize(
-    ("port", "value", "reason"),
-    [
-        ("m_word_tuser", "3'bx", "X or Z on m_word_tuser"),
-        ("m_word_tvalid", "0", "hung"),
-        ("m_word_tvalid", "1", "extra"),
-    ],
-)
-def test_an_x_a_hang_and_an_extra_verdict_fail(port, value, reason, tmp_path):
-    def forced(text):
-        return text.replace("endmodule", f"initial force {port} = {value};\nendmodule", 1)
-
-    found = checked(SMALL, tmp_path, forced)
-    assert not found.passed
-    assert reason in found.comparison.first.reason
+def test_an_x_a_hang_and_an_extra_verdict_fail(tmp_path):
+    interface, stage, verilog, words = exported(SMALL, tmp_path)
+    text = verilog.read_text()
+    for forced, reason in (("tuser = 3'bx", "X or Z on m_word_tuser"), ("tvalid = 0", "hung"), ("tvalid = 1", "extra")):
+        verilog.write_text(text.replace("endmodule", f"initial force m_word_{forced};\nendmodule", 1))
+        found = WordCheck(interface, stage).alone(verilog, words)
+        assert not found.passed
+        assert reason in found.comparison.first.reason

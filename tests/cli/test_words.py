@@ -1,0 +1,105 @@
+"""`htmtwin words` and `htmtwin reproduce words`."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from htmtwin.data import load_dataset
+from htmtwin.design import load_design, save_design, with_keys
+from htmtwin.experiments import words as experiment
+from htmtwin.hdl.words import top
+from htmtwin.models import train
+
+LEXICON = "word\n012\n2210\n\n10\n"
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    trained, _ = train(load_design("digits-tiny"), load_dataset("sample"))
+    return trained.save(tmp_path_factory.mktemp("model") / "tiny.npz")
+
+
+@pytest.fixture
+def words(htmtwin, model, tmp_path):
+    (tmp_path / "lexicon.txt").write_text(LEXICON)
+    return lambda *options: htmtwin("words", "--model", model, "--lexicon", "lexicon.txt", "--entries", 4, *options)
+
+
+def test_a_lexicon_file_is_exported_and_checked_behind_the_recognizer(words, tmp_path):
+    finished = words("--test", 4, "--chained", "--stalls", 20, "--name", "mine", "--out", "run", "--json")
+    assert finished.status == 0, finished.err + finished.out
+    checks = finished.json["checks"]
+    assert [(found["passed"], found["words"]) for found in checks.values()] == [(True, 4)] * 2
+    assert checks["chained"]["corners"]["malformed word"] == 1
+    assert (tmp_path / "run/slots.txt").read_text() == "012\n2210\n10\n"
+    assert "module mine_htm_reader(" in (tmp_path / "run/htm_reader.v").read_text()
+    assert "`m_word_tdata`" in (tmp_path / "run/word-ports.md").read_text()
+
+
+def test_a_fault_between_the_recognizer_and_the_word_stage_fails(words, monkeypatch):
+    elaborate = top.ReaderTop.elaborate
+
+    def with_a_stuck_bit(self, platform):
+        m = elaborate(self, platform)
+        m.d.comb += self._words.s_score_tdata[0].eq(0)
+        return m
+
+    monkeypatch.setattr(top.ReaderTop, "elaborate", with_a_stuck_bit)
+    finished = words("--test", 4, "--chained", "--corners", 0, "--json")
+    alone, chained = finished.json["checks"].values()
+    assert (finished.status, alone["passed"], chained["first"]["reason"]) == (1, True, "different value")
+
+
+def test_verilog_with_another_lexicon_fails(words, tmp_path):
+    exported = words("--simulator", "none", "--out", "first", "--json")
+    assert (exported.status, exported.json["passed"]) == (0, None)
+    (tmp_path / "lexicon.txt").write_text(LEXICON + "1\n")
+    finished = words("--verilog", "first/htm_words.v", "--test", 1, "--seed", 1)
+    assert (finished.status, finished.out[:4]) == (1, "FAIL")
+
+
+def test_scanned_words_are_looked_up_and_checked(words, htmtwin, model, tmp_path):
+    glyphs = load_dataset("sample").train
+    for text in ("012", "11111"):
+        line = np.hstack([np.pad(glyphs.images[glyphs.labels == int(digit)][0], 4) for digit in text])
+        Image.fromarray(255 - line).save(tmp_path / f"{text}.png")
+    finished = words("--read", "012.png", "11111.png", "--expect", "002", "--check-margin", 0, "--corners", 0, "--json")
+    right, too_long = finished.json["readings"]
+    assert (right["reading"], right["word"], right["wrong"]) == ("012", "012", [1])
+    assert (too_long["reading"], too_long["word"]) == (None, None)
+    on_board = htmtwin("board", "--model", model, "--simulate", "--read", "012.png", "--json")
+    assert on_board.json["predictions"] == [{"image": "012.png", "text": "012"}]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (("--entries", 2), "holds 2 words of up to 4 characters, but the lexicon has 3"),
+        (("--length", 33), "33 characters in a word is past the limit of 32"),
+        (("--reject-margin", 10**30), "a margin must be 0 to"),
+        (("--test", 0), "the number of words must be 1 to"),
+        (("--expect", "012"), "--expect names the word in the images of --read"),
+        (("--lexicon", "missing.txt"), "missing.txt does not exist"),
+    ],
+)
+def test_bad_input_is_one_message(options, message, words):
+    finished = words(*options)
+    assert finished.status == 2
+    assert message in finished.err
+
+
+def test_the_experiment_tells_right_words_from_wrong_and_tunes_on_held_out_glyphs(htmtwin, tmp_path, monkeypatch):
+    used, run_trials = [], experiment.run_trials
+    monkeypatch.setattr(experiment, "run_trials", lambda *given: used.append(given) or run_trials(*given))
+    save_design(with_keys(load_design("digits"), {"training.epochs": 2}), tmp_path / "quick.yaml")
+    options = ("--design", "quick.yaml", "--data", "sample", "--test", 300, "--runs", 1, "--out", "run", "--json")
+    finished = htmtwin("reproduce", "words", *options)
+    rows = {row["name"]: row["measured"] for row in finished.json["rows"]}
+    assert rows["AUC, 0 against 1 error: Algorithm 1"] < 0.8
+    assert rows["AUC, 0 against 1 error: word stage"] > 0.95
+    assert rows["Lexicon: right and accepted"] > 95
+    assert rows["False accepts: random unknown words"] < rows["False accepts: one character from an entry"]
+    (_, validation, *_), (stage, test, *_) = used
+    assert f"learned from {2000 - len(validation.labels):,} glyphs" in finished.json["notes"][0]
+    assert (len(test.labels), stage.reject_margin) == (1000, finished.json["reject_margin"])
+    assert {path.name for path in tmp_path.glob("run/*.png")} == {"paper-words.png", "reject-margin.png"}
