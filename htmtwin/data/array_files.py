@@ -3,6 +3,8 @@
 import io
 import math
 import struct
+import subprocess
+import sys
 import warnings
 import zipfile
 import zlib
@@ -25,6 +27,7 @@ _NPZ_PAIRS: tuple[tuple[str, str, Role | None], ...] = (
     ("images", "labels", None),
 )
 _MAT_HEADER_BYTES, _MAT_COMPRESSED = 128, 15
+_MAT_TRIAL = "import io, sys, scipy.io; scipy.io.loadmat(io.BytesIO(sys.stdin.buffer.read()))"
 
 
 def read_arrays(entry: Entry, what: str) -> dict[str, NDArray[Any]]:
@@ -73,11 +76,11 @@ def read_mat(entry: Entry) -> Part:
 
 
 def _check_mat_elements(data: bytes, where: str) -> None:
-    """Measure the variables before SciPy, which sets no limit, unpacks them."""
+    """SciPy sets no limit to what it unpacks, and damaged bytes can crash it outright."""
     order = {b"IM": "<", b"MI": ">"}.get(data[_MAT_HEADER_BYTES - 2 : _MAT_HEADER_BYTES])
     if order is None or data.startswith(b"MATLAB 7.3"):
         raise InputError(f"{where} is not a MATLAB file of version 5 to 7; save it with -v7")
-    position, unpacked = _MAT_HEADER_BYTES, 0
+    position, unpacked, checksummed = _MAT_HEADER_BYTES, 0, True
     while position < len(data):
         kind, length = struct.unpack(f"{order}II", data[position : position + 8].ljust(8, b"\xff"))
         start, position = position + 8, position + 8 + length
@@ -88,6 +91,12 @@ def _check_mat_elements(data: bytes, where: str) -> None:
             for offset in range(start, position, 1 << 14):
                 unpacked += len(inflater.decompress(data[offset : min(offset + (1 << 14), position)]))
                 check_limit(where, unpacked, MAX_FILE_BYTES, "bytes unpacked")
+        checksummed &= kind == _MAT_COMPRESSED and inflater.eof
+    if (
+        not checksummed
+        and subprocess.run([sys.executable, "-Pc", _MAT_TRIAL], input=data, capture_output=True).returncode
+    ):
+        raise InputError(f"{where} cannot be read as a MATLAB file: it is damaged")
 
 
 def _images(array: NDArray[Any], where: str) -> NDArray[Any]:

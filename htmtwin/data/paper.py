@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 # Bright ink on a background of 0; ink of any tone on paper of any tone; no plain background at all.
 Style = Literal["ink", "scan", "picture"]
@@ -12,6 +13,7 @@ Floats = NDArray[np.float32]
 
 STYLE_SAMPLE = 64
 FIT_SIDE = 48  # the paper's shading is fitted to about this many samples a side
+BLANK_GRAINS = 6  # grain alone stays within this many standard deviations
 MAD_TO_SIGMA = 1.4826
 
 
@@ -27,6 +29,8 @@ def style_of(images: NDArray[Any] | Sequence[NDArray[Any]], *, scanned: bool) ->
 def ink_is_dark(image: NDArray[Any]) -> bool:
     """Whether the paper is the lighter tone. Paper holds the corners, most of the edge and most of the image."""
     low, high = float(image.min()), float(image.max())
+    if _is_mostly_paper(image):
+        return bool(image.mean() > (low + high) / 2)
     corners = image[[0, 0, -1, -1], [0, -1, 0, -1]]
     return bool(0.4 * corners.mean() + 0.4 * _edge(image).mean() + 0.2 * image.mean() > (low + high) / 2)
 
@@ -39,13 +43,16 @@ def remove_paper(image: NDArray[Any]) -> Floats:
     from scipy import ndimage
 
     ink = pixels - _shading(pixels)
+    if min(image.shape) > FIT_SIDE:
+        ink -= _shadows(ink)
     grain = _spread(ink)
     # Smoothing would blur a small glyph, so that is worth it only under heavy grain.
     if grain > (0.02 if min(image.shape) > 150 else 0.08) * np.abs(ink).max():
         ink = ndimage.gaussian_filter(ink, 0.8)
     if np.sum(ink**3) < 0:
         ink = -ink
-    return np.asarray(np.maximum(ink - min(3 * _spread(ink), 0.4 * float(ink.max())), 0))
+    grain, peak = _spread(ink), float(ink.max())
+    return np.asarray(np.maximum(ink - min(3 * grain, 0.4 * peak), 0) * (peak > BLANK_GRAINS * grain))
 
 
 def _edge(image: NDArray[Any]) -> NDArray[Any]:
@@ -61,6 +68,16 @@ def _thinned(image: NDArray[Any]) -> NDArray[Any]:
     return image[:: max(1, image.shape[0] // FIT_SIDE), :: max(1, image.shape[1] // FIT_SIDE)]
 
 
+def _is_mostly_paper(image: NDArray[Any]) -> bool:
+    """Whether one tone holds most of a scan and a ring just inside it, whatever a box or a scanner's edge shows."""
+    if min(image.shape) <= FIT_SIDE:
+        return False
+    light = _thinned(image) > (float(image.min()) + float(image.max())) / 2
+    paper = light if light.mean() > 0.5 else ~light
+    y, x = paper.shape[0] // 10, paper.shape[1] // 10
+    return bool(paper.mean() > 0.7 and _edge(paper[y:-y, x:-x]).mean() > 0.9)
+
+
 def _is_two_toned(image: NDArray[Any]) -> bool:
     low, high = float(image.min()), float(image.max())
     return bool(np.mean(np.abs(_thinned(image) - (low + high) / 2) >= 0.35 * (high - low)) >= 0.7)
@@ -73,9 +90,8 @@ def _is_clean(image: NDArray[Any]) -> bool:
     if np.mean(edge == (image.max() if dark else image.min())) >= 0.75:
         return True
     inked = (image > (float(image.min()) + float(image.max())) / 2) != dark
-    return bool(
-        inked[0].any() and inked[-1].any() and inked[:, 0].any() and inked[:, -1].any() and inked.mean() > 0.1
-    ) and _is_two_toned(image)
+    tight = all(side.any() for side in (inked[0], inked[-1], inked[:, 0], inked[:, -1])) and inked.mean() > 0.1
+    return bool(tight) and _is_two_toned(image) and not _is_mostly_paper(image)
 
 
 def _is_on_zero(image: NDArray[Any]) -> bool:
@@ -97,7 +113,7 @@ def _shading(pixels: Floats) -> Floats:
     rows, columns = (np.polynomial.legendre.legvander(np.linspace(-1, 1, side), degree) for side in (height, width))
     samples = _thinned(pixels)
     terms = np.kron(rows[:: max(1, height // FIT_SIDE)], columns[:: max(1, width // FIT_SIDE)])
-    tones = samples.ravel() - (level := np.median(_edge(pixels)))
+    tones = samples.ravel() - (level := np.median(samples if _is_mostly_paper(pixels) else _edge(pixels)))
     # The ridge keeps the surface flat where ink hides the paper.
     ridge = np.eye(terms.shape[1]) * 1e-3 * len(tones) * (np.arange(terms.shape[1]) > 0)
     weights = np.zeros(terms.shape[1])
@@ -107,3 +123,15 @@ def _shading(pixels: Floats) -> Floats:
         weights = np.linalg.solve(terms[paper].T @ terms[paper] + ridge, terms[paper].T @ tones[paper])
     surface = (rows @ weights.reshape(degree + 1, -1)).astype(np.float32) @ columns.T.astype(np.float32)
     return np.asarray(surface + level, dtype=np.float32)
+
+
+def _shadows(ink: Floats) -> Floats:
+    """What a smooth surface misses: the mean of the nearby paper, found on a coarse grid."""
+    from scipy import ndimage
+
+    coarse = _thinned(ink)
+    paper = ~ndimage.binary_dilation(np.abs(coarse) > 0.3 * np.abs(ink).max())
+    total, weight = (ndimage.gaussian_filter(values.astype(np.float32), 2) for values in (coarse * paper, paper))
+    return np.asarray(
+        Image.fromarray(total / np.maximum(weight, 0.05)).resize(ink.shape[::-1], Image.Resampling.BILINEAR)
+    )

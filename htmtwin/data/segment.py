@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from htmtwin.arrays import Bytes
+from htmtwin.data.limits import check_limit
 from htmtwin.data.paper import remove_paper
 from htmtwin.data.strokes import find_marks, without_dust
 
 Box = tuple[float, float, float, float]
 
+MAX_CHARACTERS = 500
 MARGIN = 4  # of blank paper around a character that is cut out
 # The rest are shares of the tallest character's height.
 FRAGMENT = 0.65  # a lower piece may be part of its neighbour
@@ -46,7 +48,7 @@ class _Group:
         return _Group(self.marks + other.marks, left, top, max(self.right, other.right), max(self.bottom, other.bottom))
 
 
-def split_characters(image: Bytes) -> list[Piece]:
+def split_characters(image: Bytes, where: object = "the image") -> list[Piece]:
     """The characters from left to right. Where there is one, its image is the whole of `image`."""
     from scipy import ndimage
 
@@ -57,7 +59,9 @@ def split_characters(image: Bytes) -> list[Piece]:
     groups = [
         _Group((mark,), x.start, y.start, x.stop, y.stop) for mark, (y, x) in enumerate(ndimage.find_objects(marks), 1)
     ]
-    groups = _with_fragments(_stacked(groups))
+    groups = _stacked(groups)
+    check_limit(where, len(groups), MAX_CHARACTERS, "separate marks in a line")
+    groups = _with_fragments(groups)
     whole = groups[0]
     for group in groups[1:]:
         whole |= group

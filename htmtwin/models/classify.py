@@ -50,6 +50,6 @@ def match_frames(model: Model, frames: Ints) -> Answers:
     if design.classes == 1:
         confidence = 1 - best[:, 0] / design.code_bits
     else:
-        # Chance alone moves a count of bits by about its square root.
-        confidence = 1 / np.exp((best - scores) / np.sqrt(design.code_bits / 64)).sum(axis=1)
+        # Chance alone moves a count of bits by a share of its square root.
+        confidence = 1 / np.exp((best - scores) / (np.sqrt(design.code_bits) / 3)).sum(axis=1)
     return Answers(frames, scores.argmin(axis=1), confidence)

@@ -71,7 +71,7 @@ def _pieces(model: Model, path: Path | str, split: bool) -> list[Piece]:
         isinstance(design, BlockDesign) and image.shape == design.image.shape
     ):
         return whole
-    pieces = split_characters(image)
+    pieces = split_characters(image, path)
     if not pieces:
         return []
     if design.preprocess.content == "auto" and design.image.width == WORD_LENGTH * design.image.height:

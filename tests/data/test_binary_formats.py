@@ -179,6 +179,16 @@ def test_broken_mat_files(tmp_path, monkeypatch):
         load_dataset(write_mat(path, [np.zeros((100, 100), np.uint8)], [0]))
 
 
+def test_a_mat_file_that_would_crash_scipy(tmp_path):
+    path = write_mat(tmp_path / "a.mat", BITMAPS, LABELS, compressed=False)
+    assert_holds(read_dataset(path).train, BITMAPS, LABELS)
+    whole = path.read_bytes()
+    data_type = whole.index(BITMAPS[0].tobytes(order="F")) - 8
+    path.write_bytes(whole[:data_type] + b"\0" + whole[data_type + 1 :])
+    with pytest.raises(InputError, match="damaged"):
+        read_dataset(path)
+
+
 def test_ahcd_is_transposed_and_counts_labels_from_one(tmp_path):
     images = np.pad(IMAGES, ((0, 0), (2, 2), (2, 2)))
     path = write_ahcd(tmp_path / "ahcd" / "letters.zip", (images, LABELS), (images[:2], [27, 0]))

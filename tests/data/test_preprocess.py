@@ -10,6 +10,7 @@ from htmtwin.data.listing import file_entry
 from htmtwin.data.preprocess import to_windows
 from htmtwin.data.segment import split_characters
 from htmtwin.design import load_design, parse_design, with_keys
+from htmtwin.errors import InputError
 
 IMAGES, LABELS = sample_digits(1)
 GLYPHS = with_keys(load_design("digits"), {"preprocess.deskew": False})
@@ -46,11 +47,20 @@ def test_grey_paper_shading_grain_dust_and_margins_are_removed(factor):
     assert likeness(frames(scans), frames(IMAGES, "ink")) > 0.9
 
 
-def test_a_scanners_dark_edge_is_not_ink():
-    scans = [255 - np.pad(enlarged(glyph, 3), 40) for glyph in IMAGES]
-    for scan in scans:
-        scan[:5] = scan[:, :7] = 10
+@pytest.mark.parametrize("edges", [((5, 0), (7, 0)), 2])
+@pytest.mark.parametrize("grain", [0, 4])
+def test_a_scanners_dark_edge_or_a_forms_box_is_not_ink(edges, grain):
+    scans = np.array(
+        [np.pad(230 - 0.8 * np.pad(enlarged(glyph, 3), 10), edges, constant_values=26) for glyph in IMAGES]
+    )
+    scans = np.clip(scans + np.random.default_rng(0).normal(0, grain, scans.shape), 0, 255).astype(np.uint8)
     assert likeness(frames(scans), frames(IMAGES, "ink")) > 0.95
+
+
+def test_a_shadow_across_the_page_is_not_ink():
+    light = 1 - 0.35 / (1 + np.exp(np.linspace(10, -10, 184)))
+    scans = [((220 - 0.7 * np.pad(enlarged(glyph, 3), 50)) * light).astype(np.uint8) for glyph in IMAGES]
+    assert likeness(frames(scans), frames(IMAGES, "ink")) > 0.9
 
 
 def test_a_fine_pen_keeps_its_weight():
@@ -97,6 +107,13 @@ def test_otsu_splits_the_two_tones_wherever_they_lie():
 
 def test_blank_images_give_blank_frames():
     assert not frames([np.full((40, 30), tone, np.uint8) for tone in (0, 200, 255)], deskew=True, binarize=True).any()
+
+
+def test_grainy_paper_alone_is_blank_and_a_field_of_specks_is_refused():
+    generator = np.random.default_rng(0)
+    assert split_characters(generator.normal(200, 4, (300, 300)).astype(np.uint8)) == []
+    with pytest.raises(InputError, match="past the limit of 500"):
+        split_characters(np.tile(np.pad([[255]], 2).astype(np.uint8), (1, 600)))
 
 
 def save_npz(tmp_path, images):

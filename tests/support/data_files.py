@@ -80,14 +80,14 @@ def write_cdb(path, images, labels, layout="digits", **options):
     return path
 
 
-def write_mat(path, images, labels):
+def write_mat(path, images, labels, compressed=True):
     from scipy.io import savemat
 
     cells = np.empty((len(images), 1), dtype=object)
     for row, image in enumerate(images):
         cells[row, 0] = image
     path.parent.mkdir(parents=True, exist_ok=True)
-    savemat(path, {"Data": cells, "labels": np.reshape(labels, (-1, 1))}, do_compression=True)
+    savemat(path, {"Data": cells, "labels": np.reshape(labels, (-1, 1))}, do_compression=compressed)
     return path
 
 
