@@ -22,7 +22,7 @@ from htmtwin.progress import announce
 
 Result = TypeVar("Result")
 
-PATIENCE = 4
+PATIENCE = 3
 GROWTH = 8
 
 

@@ -123,7 +123,7 @@ class Hierarchy(Section):
     """The levels, bottom first, and what stands on them."""
 
     levels: tuple[Level, ...] = Field(min_length=1, max_length=MAX_LEVELS)
-    components: int = Field(256, ge=0, le=2048)
+    components: int = Field(384, ge=0, le=2048)
     size_weight: float = Field(0.2, ge=0, le=10)
     views: int = Field(6, ge=0, le=64)
     top: Top = Top()
