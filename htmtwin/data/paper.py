@@ -13,6 +13,7 @@ Floats = NDArray[np.float32]
 
 STYLE_SAMPLE = 64
 FIT_SIDE = 48  # the paper's shading is fitted to about this many samples a side
+WIDEST_STROKE = 0.35  # of the image's shorter side
 BLANK_GRAINS = 6  # grain alone stays within this many standard deviations
 MAD_TO_SIGMA = 1.4826
 
@@ -43,14 +44,14 @@ def remove_paper(image: NDArray[Any]) -> Floats:
     from scipy import ndimage
 
     ink = pixels - _shading(pixels)
-    if min(image.shape) > FIT_SIDE:
-        ink -= _shadows(ink)
     grain = _spread(ink)
     # Smoothing would blur a small glyph, so that is worth it only under heavy grain.
     if grain > (0.02 if min(image.shape) > 150 else 0.08) * np.abs(ink).max():
         ink = ndimage.gaussian_filter(ink, 0.8)
     if np.sum(ink**3) < 0:
         ink = -ink
+    if min(image.shape) > FIT_SIDE:
+        ink -= _shadows(ink)
     grain, peak = _spread(ink), float(ink.max())
     return np.asarray(np.maximum(ink - min(3 * grain, 0.4 * peak), 0) * (peak > BLANK_GRAINS * grain))
 
@@ -126,12 +127,15 @@ def _shading(pixels: Floats) -> Floats:
 
 
 def _shadows(ink: Floats) -> Floats:
-    """What a smooth surface misses: the mean of the nearby paper, found on a coarse grid."""
+    """What a smooth surface misses: any area that stands out like ink but is far wider than a stroke."""
     from scipy import ndimage
+    from skimage.morphology import reconstruction
 
-    coarse = _thinned(ink)
-    paper = ~ndimage.binary_dilation(np.abs(coarse) > 0.3 * np.abs(ink).max())
-    total, weight = (ndimage.gaussian_filter(values.astype(np.float32), 2) for values in (coarse * paper, paper))
-    return np.asarray(
-        Image.fromarray(total / np.maximum(weight, 0.05)).resize(ink.shape[::-1], Image.Resampling.BILINEAR)
-    )
+    coarse = Image.fromarray(ink).reduce(min(ink.shape) // FIT_SIDE)
+    wide = ndimage.grey_opening(np.asarray(coarse), size=round(WIDEST_STROKE * min(coarse.size)) | 1, mode="nearest")
+    # A shadow reaches in from a side, which a solid blot of ink does not.
+    sides = wide.copy()
+    sides[1:-1, 1:-1] = wide.min()
+    wide = reconstruction(sides, wide).astype(np.float32)  # type: ignore[no-untyped-call]
+    shadows = np.asarray(Image.fromarray(wide).resize(ink.shape[::-1], Image.Resampling.BILINEAR))
+    return np.asarray(shadows + np.median(_thinned(ink - shadows)))

@@ -58,9 +58,15 @@ def test_a_scanners_dark_edge_or_a_forms_box_is_not_ink(edges, grain):
 
 
 def test_a_shadow_across_the_page_is_not_ink():
-    light = 1 - 0.35 / (1 + np.exp(np.linspace(10, -10, 184)))
-    scans = [((220 - 0.7 * np.pad(enlarged(glyph, 3), 50)) * light).astype(np.uint8) for glyph in IMAGES]
+    light = 1 - 0.35 / (1 + np.exp(np.linspace(13, -7, 184)))
+    scans = [((220 - 0.5 * np.pad(enlarged(glyph, 3), 50)) * light).astype(np.uint8) for glyph in IMAGES]
     assert likeness(frames(scans), frames(IMAGES, "ink")) > 0.9
+
+
+def test_a_solid_blot_is_not_a_shadow():
+    blot = (np.hypot(*np.mgrid[-50:50, -50:50]) < 30) * np.uint8(255)
+    scan = (200 - 0.6 * blot + np.random.default_rng(0).normal(0, 4, blot.shape)).astype(np.uint8)
+    assert likeness(frames([scan]), frames([blot], "ink")) > 0.95
 
 
 def test_a_fine_pen_keeps_its_weight():
