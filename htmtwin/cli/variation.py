@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> Outcome:
     if args.runs > MAX_RUNS:
         raise InputError(f"--runs {args.runs:,} is past the limit of {MAX_RUNS:,}")
     sweeps = dict(_sweep(text, SWEEPS) for text in args.vary) if args.vary else SWEEPS
-    dataset = load_dataset(args.data)
+    dataset = load_dataset(args.data, args.seed)
     workload = make_workload(design, dataset, args.train, args.test, args.seed)
     if args.test is None and workload.test.errors is not None:
         workload = make_workload(design, dataset, args.train, TEST_WORDS, args.seed)

@@ -25,7 +25,7 @@ DEFAULT_RUNS = 10
 def reproduce(request: Request) -> Reproduction:
     """Train on 100 words and test 60 at each of 0 to 5 errors, on fresh words in each run."""
     design = require_kind(load_design(request.design or DEFAULT_DESIGN), BlockDesign)
-    dataset = load_dataset(request.data or "sample")
+    dataset = load_dataset(request.data or "sample", request.seed)
     train = PAPER_TRAIN if request.train is None else request.train
     test = PAPER_TEST * len(ERROR_COUNTS) if request.test is None else request.test
     runs = []
