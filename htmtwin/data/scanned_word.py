@@ -29,5 +29,9 @@ def character_frames(path: Path, design: Design, class_names: Sequence[str]) -> 
     elif not (glyphs := [piece.image for piece in split_characters(image)]):
         raise InputError(f"{path} has no writing")
     frames, _ = to_windows(Split(ImageFiles(glyphs), np.zeros(len(glyphs), dtype=np.int64), "scan"), design)
-    from_right = sum(unicodedata.bidirectional(name[:1] or " ") in ("R", "AL") for name in class_names)
-    return frames[::-1] if 2 * from_right > len(class_names) else frames
+    return frames[::-1] if run_from_the_right(class_names) else frames
+
+
+def run_from_the_right(characters: Sequence[str]) -> bool:
+    """Whether most are Arabic or Hebrew letters. Those scripts' digits, like all others, run from the left."""
+    return 2 * sum(unicodedata.bidirectional(name[:1] or " ") in ("R", "AL") for name in characters) > len(characters)

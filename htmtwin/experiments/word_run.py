@@ -26,7 +26,7 @@ from htmtwin.models import model_workload
 from htmtwin.sim.words.check import WordCheck, WordResult
 
 # In units of the recognizer's `memory.margin`: what `htmtwin reproduce words` chooses on validation data, rounded.
-REJECT_MARGINS, CHECK_MARGINS = 3.0, 1.5
+REJECT_MARGINS, CHECK_MARGINS = 3, 2
 MAX_TEST_WORDS = 100_000
 SAMPLE_GLYPHS = 90  # of each class
 
@@ -69,7 +69,7 @@ class WordReader:
         check_limit("the word stage", length, MAX_WORD_LENGTH, "characters in a word")
         self.interface = word_interface(self.design, length, entries)
         reject, check = (
-            min(round(times * self.design.memory.margin), self.interface.design.no_cost) if given is None else given
+            min(times * self.design.memory.margin, self.interface.design.no_cost) if given is None else given
             for given, times in ((reject_margin, REJECT_MARGINS), (check_margin, CHECK_MARGINS))
         )
         self.stage = WordStage(self.interface.design, lexicon, reject, check)
