@@ -27,6 +27,7 @@ HEADLINE_KEYS = {
     "mismatches": "mismatches",
     "frames": "frames",
     "cycles": "clock cycles",
+    "mutants": "faults planted",
     "samples": "samples",
     "luts": "LUTs",
     "fmax_mhz": "MHz at most",
@@ -35,6 +36,7 @@ HEADLINE_KEYS = {
     "refused": "refused",
     "failed": "failed",
 }
+HEADLINE_SHARES = {"accuracy": "accuracy", "share_caught": "caught"}
 RESOURCES = {"luts": "LUTs", "flip_flops": "Flip-flops", "block_rams": "Block RAMs"}
 MOST_CLASSES_DRAWN = 40
 MOST_CONFUSIONS = 20
@@ -69,12 +71,10 @@ def make_card(run: Run) -> Card:
     figures = {
         label: text(result[key]) for key, label in HEADLINE_KEYS.items() if type(result.get(key)) in (int, float)
     }
-    if accuracy := percent(result.get("accuracy")):
-        figures["accuracy"] = accuracy
+    figures |= {label: share for key, label in HEADLINE_SHARES.items() if (share := percent(result.get(key)))}
     if "blocks" in result and run.command == "analog":
         blocks = [block for _, found in _corners(result) for block in found]
         figures = {key: text(sum(block[key] for block in blocks)) for key in ("decisions", "mismatches")}
-        figures["corners"] = text(len(result["corners"]) + 1)
     card = Card(run, "; ".join(f"{value} {label}" for label, value in figures.items()) or result.get("title", ""))
     if firsts := list(_first_mismatches(result)):
         card.summary = firsts[0]
@@ -99,14 +99,19 @@ def _first_mismatches(result: Result) -> Iterator[str]:
 
 
 def _plain_keys(result: Result) -> Table:
-    def flat(value: Any, key: str) -> Iterator[Result]:
-        if isinstance(value, dict):
-            for name, each in value.items():
-                yield from flat(each, f"{key}.{name}".lstrip("."))
-        elif not (isinstance(value, list) and value and isinstance(value[0], list | dict)):
-            yield {"key": key, "value": value}
+    plain = _flat({key: value for key, value in result.items() if key != "design"})
+    return table_of("", [{"key": key, "value": value} for key, value in plain.items()])
 
-    return table_of("", list(flat({key: value for key, value in result.items() if key != "design"}, "")))
+
+def _flat(mapping: Result, prefix: str = "") -> Result:
+    """Nested keys as dotted ones. Tables inside are left out."""
+    flat: Result = {}
+    for key, value in mapping.items():
+        if isinstance(value, dict):
+            flat |= _flat(value, f"{prefix}{key}.")
+        elif not (isinstance(value, list) and value and isinstance(value[0], list | dict)):
+            flat[prefix + key] = value
+    return flat
 
 
 def _tables(result: Result) -> Iterator[Part]:
@@ -114,7 +119,7 @@ def _tables(result: Result) -> Iterator[Part]:
         if isinstance(value, dict) and value and all(isinstance(each, dict) for each in value.values()):
             value = [{"name": name, **each} for name, each in value.items()]
         if key != "design" and isinstance(value, list) and value and all(isinstance(each, dict) for each in value):
-            yield table_of(key.replace("_", " ").capitalize(), value)
+            yield table_of(key.replace("_", " ").capitalize(), list(map(_flat, value)))
 
 
 def _confusion(result: Result) -> Iterator[Part]:
@@ -172,8 +177,12 @@ def _paper(result: Result) -> Iterator[Part]:
         full = max(100 if row["unit"] == "%" else 0, *(abs(each) for each in pair if each is not None)) or 1
         shares = [each and max(each, 0) / full for each in pair] if pair[0] is not None else []
         difference = "" if pair[0] is None else f"{pair[1] - pair[0]:+,.2f}"
-        rows.append((row["name"], [*map(text, pair), difference, row["unit"]], shares))
+        rows.append((row["name"], [*map(_decimals, pair), difference, row["unit"]], shares))
     yield Bars(result["title"], ["paper", "ours", "difference", "unit"], ["paper", "ours"], rows)
+
+
+def _decimals(value: float | None) -> str:
+    return f"{value:,.2f}" if value is not None and 1 <= abs(value) < 10_000 else text(value)
 
 
 def _resources(result: Result) -> Iterator[Part]:
@@ -184,6 +193,12 @@ def _resources(result: Result) -> Iterator[Part]:
     yield Bars(f"On {result['target']}", ["used", "of", "share"], ["used"], rows)
     if result.get("fmax_mhz") and result["fmax_mhz"] < result["clock_mhz"]:
         yield Note(f"It misses the {result['clock_mhz']:g} MHz that it was routed for.")
+    if cells := result.get("standard_cells"):
+        yield table_of("Standard cells", [cells])
+    yield from _checks(result)
+
+
+def _checks(result: Result) -> Iterator[Part]:
     if checks := result.get("checks"):
         columns = {key: key.replace("_", " ") for key in ("name", "passed", "values_compared", "mismatches")}
         yield table_of("Checks", [{"name": name, **check} for name, check in checks.items()], columns)
@@ -205,4 +220,5 @@ LAYOUTS: dict[str, Callable[[Result], Iterator[Part]]] = {
     "reproduce": _paper,
     "synth": _resources,
     "sweep": _sweep,
+    "words": _checks,
 }

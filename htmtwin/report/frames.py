@@ -8,9 +8,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from htmtwin.compare import Comparison
+from htmtwin.compare import Comparison, Mismatch
 from htmtwin.data.array_files import read_arrays
 from htmtwin.data.listing import file_entry
 from htmtwin.design import BlockDesign, PipelineDesign
@@ -61,6 +62,9 @@ class Footage:
 
 
 def has_traces(run: Run) -> bool:
+    """Whether the folder holds traces of this run, and not only of an earlier one."""
+    if run.command == "synth" and not (isinstance(checks := run.result.get("checks"), dict) and "netlist" in checks):
+        return False
     names = ("golden", LANES.get(run.command))
     return run.command in LANES and any((run.folder / f"{name}.jsonl").exists() for name in names if name)
 
@@ -144,12 +148,15 @@ def _with_readings(frames: Iterator[Frame], readings: dict[str, NDArray[Any]]) -
     """The circuit's overlaps are voltages, and it has template bits of its own."""
     trained = len(readings["overlap_v"]) - len(readings["templates"])
     for frame in frames:
-        ideal, measured = (readings[name][frame.number].round(5).tolist() for name in ("ideal_overlap_v", "overlap_v"))
-        frame.stages["overlap"] = ideal, measured
+        ideal, measured = readings["ideal_overlap_v"][frame.number], readings["overlap_v"][frame.number]
+        _add_reading(frame, "overlap", ideal.round(6), measured.round(6), float(readings["tolerance_v"]))
         if frame.number >= trained and frame.label is not None:
             place = frame.number - trained, frame.label
-            frame.stages["template"] = (
-                readings["golden_templates"][place].tolist(),
-                readings["templates"][place].tolist(),
-            )
+            _add_reading(frame, "template", readings["golden_templates"][place], readings["templates"][place])
         yield frame
+
+
+def _add_reading(frame: Frame, stage: str, golden: NDArray[Any], other: NDArray[Any], tolerance: float = 0) -> None:
+    frame.stages[stage] = golden.tolist(), other.tolist()
+    for index in np.flatnonzero(~np.isclose(other, golden, rtol=0, atol=tolerance)).tolist():
+        frame.comparison.fail(Mismatch(frame.number, stage, index, golden[index].item(), other[index].item()))

@@ -1,12 +1,14 @@
 """Running jobs on a Dask cluster. Data and answers go over its connections, so no disk is shared."""
 
 import contextlib
+import logging
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 
+import dask.config
 import distributed
-from distributed.worker import thread_state
+from distributed.utils import silence_logging_cmgr
 
 from htmtwin.errors import InputError
 from htmtwin.progress import announce
@@ -23,17 +25,17 @@ def run_on_cluster(
     timeout: float | None = None,
 ) -> None:
     """Score the jobs on the workers of the scheduler at `address`, and `record` each answer as it comes."""
-    import dask.config
-
     try:
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
-    # Scattered data dies with the workers that hold it. As a task's argument it is kept by the scheduler.
-    with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+    # Dask logs tracebacks for a lost scheduler, and warns of the data's size; neither is of use to the user.
+    large = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
+    with silence_logging_cmgr(logging.CRITICAL), dask.config.set(large), client:
         if not client.nthreads():
             announce(f"The scheduler at {address} has no workers yet; waiting for one")
         name = f"htmtwin-{uuid.uuid4().hex}"
+        # Scattered data dies with the workers that hold it. As a task's argument it is kept by the scheduler.
         data = client.submit(_hold, parcel, key=f"{name}-data")
         keys = [(name, index) for index in range(len(jobs))]
         futures = client.map(_score, jobs, parcel=data, timeout=timeout, key=keys)
@@ -55,6 +57,7 @@ def _hold(parcel: Parcel) -> Parcel:
 
 def _score(job: Job, parcel: Parcel, timeout: float | None) -> Score | Failure:
     """Runs on a worker. Dask cannot stop a task that has started, so this one watches for being cancelled."""
-    task = distributed.get_worker().state.tasks[thread_state.key]
+    worker = distributed.get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
     with contextlib.closing(Scorer(parcel, timeout)) as scorer:
         return scorer.score(job, lambda: task.state != "cancelled")

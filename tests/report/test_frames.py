@@ -3,11 +3,16 @@ import pytest
 from reports import Page, edit_trace, page_of, read_records, write_result, write_sim
 from tampering import tampered_verilog
 
+from htmtwin.analog.plan import Plan
 from htmtwin.data import load_dataset
 from htmtwin.data.frames import make_workload
 from htmtwin.design import load_design
+from htmtwin.experiments.analog_checks import Check
+from htmtwin.experiments.analog_run import AnalogRun
+from htmtwin.experiments.analog_stimuli import Tile, cut_down
 from htmtwin.golden.run import run_golden
 from htmtwin.report import reel
+from htmtwin.trace import Record, write_trace
 
 
 def test_a_real_failure_is_shown_where_it_happened(htmtwin, tmp_path):
@@ -85,3 +90,33 @@ def test_only_runs_of_the_same_design_and_frames_stand_side_by_side(tmp_path):
     assert scenes == [["same", "mixed"], ["other design"], ["other frames"]]
     assert page.of("h1") == ["PASS"]  # the circuit's own check allowed that difference
     assert page.frames("mixed")[8]["mismatches"] == 1
+
+
+def test_an_analog_tile_is_cut_from_the_input_and_its_voltages_are_compared(tmp_path):
+    design = load_design("tiny-circuit")
+    write_sim(tmp_path / "sim", "tiny-circuit")
+    folder = write_sim(tmp_path / "analog", "tiny-circuit")
+    (folder / "hardware.jsonl").unlink()
+    for name in ("golden", "analog"):
+        with write_trace(folder / f"{name}.jsonl", cut_down(Plan(design), 1, 1).design, ["sdr"]) as writer:
+            writer.write(Record(frame, "sdr", [0, 1, 0, 1]) for frame in range(9))
+    volts, templates = np.zeros((9, 4)), np.zeros((3, 3, 4), dtype=int)
+    volts[1, 2], volts[2, 3], templates[2, :, 1] = 0.009, 0.011, 1
+    readings = {
+        "overlap_v": volts,
+        "ideal_overlap_v": 0 * volts,
+        "templates": templates,
+        "golden_templates": 0 * templates,
+    }
+    np.savez(folder / "readings.npz", tolerance_v=0.01, **readings)
+    checks = [Check("devices", "state", 5, 0), Check("receptor_block", "overlap voltages", 36, 1, "too high")]
+    images = np.load(folder / "inputs.npz")["images"]
+    tile = Tile(cut_down(Plan(design), 1, 1), images[:, 4:8, :4], np.zeros(6), top=4, left=0)
+    write_result(folder, "analog", AnalogRun(tile, {"nominal": checks}).as_dict(), design=design.resolved())
+
+    page = page_of(tmp_path)
+    frames = page.frames("analog")
+    assert (page.of("h1"), page.viewer["scenes"]) == (["FAIL"], [[1, 0]])
+    assert [number for number in frames if frames[number]["mismatches"]] == [2, 8]
+    assert frames[3]["stages"]["input"] == [tile.images[3].ravel().tolist()]
+    assert "too high" in page.of("td")

@@ -61,7 +61,7 @@ def test_the_papers_table_stands_beside_ours_with_its_figures(htmtwin, tmp_path)
     page = page_of(tmp_path / "build")
     measured = rows[0]["measured"]
     cells = page.of("td")
-    assert cells[cells.index("0 errors") :][:4] == ["0 errors", "80.87", f"{measured:.5g}", f"{measured - 80.87:+.2f}"]
+    assert cells[cells.index("0 errors") :][:4] == ["0 errors", "80.87", f"{measured:.2f}", f"{measured - 80.87:+.2f}"]
     shown = {attributes["alt"]: attributes["src"] for tag, attributes in page.tags if tag == "img"}
     assert (
         base64.b64decode(shown["fig3.png"].split(",")[1]) == (tmp_path / "build/reproduce/table1/fig3.png").read_bytes()

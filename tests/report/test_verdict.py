@@ -109,3 +109,14 @@ def test_linked_folders_are_read_once(htmtwin, tmp_path):
     (tmp_path / "build/good/loop").symlink_to(tmp_path / "build")
     runs = htmtwin("report", "--json").json["runs"]
     assert [(run["name"], run["status"]) for run in runs] == [("link/run", "failed"), ("good", "passed")]
+
+
+def test_an_earlier_runs_traces_are_not_held_against_a_later_one(verdict, tmp_path):
+    folder = write_sim(tmp_path / "build/synth")
+    edit_trace(folder / "hardware.jsonl", {(8, "winner"): [7]})
+    resources = {"luts": 1, "flip_flops": 1, "block_rams": 1}
+    found = {"passed": True, "target": "part", **resources, "capacity": resources}
+    write_result(folder, "synth", found | {"checks": {"verilog": PASSED_SIM}})
+    assert verdict() == "PASS"
+    write_result(folder, "synth", found | {"checks": {"netlist": PASSED_SIM}})
+    assert verdict() == "FAIL"

@@ -5,8 +5,10 @@ import json
 import shutil
 import socket
 
+import dask.config
 import distributed
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 from sweeps import alive, figures, scorers, started, until
@@ -64,6 +66,8 @@ def test_both_workers_score_and_outlive_a_killed_point_and_a_killed_client(clust
     sweep = ("sweep", "tiny", "--vary", "pooler.n=1,2,3", "--runs", 1_000_000, "--scheduler", address)
     with started(tmp_path, "htmtwin", *sweep) as client:
         until(lambda: all(scorers(worker) for worker in workers))
+        sockets = [each for worker in workers for each in psutil.Process(worker.pid).net_connections()]
+        assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
         first = scorers(*workers)
         first[0].kill()
         [third] = until(lambda: set(scorers(*workers)) - set(first))
@@ -73,8 +77,6 @@ def test_both_workers_score_and_outlive_a_killed_point_and_a_killed_client(clust
 
 
 def test_a_scheduler_that_is_not_there_is_named(htmtwin):
-    import dask.config
-
     with socket.socket() as unused, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
         unused.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"

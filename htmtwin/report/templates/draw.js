@@ -3,7 +3,7 @@
 
 const MARK_COLOURS = { failed: "#e2233c", allowed: "#f59a00" };
 const MOST_RINGS = 60;
-const TALLEST = 170;
+const TALLEST = 170, WIDEST_TILE = 240;
 
 function element(tag, className, ...children) {
   const made = document.createElement(tag);
@@ -36,6 +36,15 @@ function colour(style, value, high) {
   return value ? [0, 2.1, 4.2].map(phase => 135 + 75 * Math.cos(value * 2.4 + phase)) : paper;
 }
 
+// A white edge keeps a line visible on any cells.
+function haloed(pen, stroke) {
+  pen.save();
+  Object.assign(pen, { strokeStyle: "#fff", lineWidth: pen.lineWidth + 2 });
+  stroke();
+  pen.restore();
+  stroke();
+}
+
 // `crop` and `outline` are [top, left, rows, columns], in the panel's cells.
 function picture({ panel, values, golden, marks, tone, crop, outline, room, onPoint }) {
   const stride = panel.shape[1], [top, left, rows, columns] = crop ?? [0, 0, ...panel.shape];
@@ -48,7 +57,8 @@ function picture({ panel, values, golden, marks, tone, crop, outline, room, onPo
   const small = Object.assign(document.createElement("canvas"), { width: columns, height: rows });
   small.getContext("2d").putImageData(cells, 0, 0);
 
-  const side = Math.min(room / columns, (columns > 64 ? 1.5 * TALLEST : TALLEST) / rows, 56);
+  const side = Math.min(room / columns, (columns > 64 ? 1.5 * TALLEST : TALLEST) / rows,
+    columns > 8 ? Infinity : WIDEST_TILE / Math.max(columns, 4));
   const density = Math.max(2, devicePixelRatio), canvas = document.createElement("canvas");
   canvas.width = Math.ceil(columns * side * density);
   canvas.height = Math.ceil(rows * side * density);
@@ -59,7 +69,7 @@ function picture({ panel, values, golden, marks, tone, crop, outline, room, onPo
   pen.drawImage(small, 0, 0, columns * side, rows * side);
 
   pen.fillStyle = pen.strokeStyle = MARK_COLOURS[tone];
-  pen.lineWidth = side < 12 ? 1.5 : 3;
+  pen.lineWidth = side < 12 ? 2 : 3;
   for (const index of marks) {
     const x = (index % stride - left) * side, y = (Math.floor(index / stride) - top) * side;
     if (side >= 12) pen.strokeRect(x + 1.5, y + 1.5, side - 3, side - 3);
@@ -67,13 +77,12 @@ function picture({ panel, values, golden, marks, tone, crop, outline, room, onPo
     if (side < 12 && marks.length <= MOST_RINGS) {
       pen.beginPath();
       pen.arc(x + side / 2, y + side / 2, side / 2 + 6, 0, 2 * Math.PI);
-      pen.stroke();
+      haloed(pen, () => pen.stroke());
     }
   }
   if (outline) {
-    pen.strokeStyle = "#00a3c4";
-    pen.lineWidth = 2;
-    pen.strokeRect(outline[1] * side, outline[0] * side, outline[3] * side, outline[2] * side);
+    Object.assign(pen, { strokeStyle: "#c026d3", lineWidth: 2 });
+    haloed(pen, () => pen.strokeRect(outline[1] * side - 1, outline[0] * side - 1, outline[3] * side + 2, outline[2] * side + 2));
   }
   if (side >= 28) {
     Object.assign(pen, { font: "12px sans-serif", textAlign: "center", textBaseline: "middle" });
@@ -94,8 +103,8 @@ function picture({ panel, values, golden, marks, tone, crop, outline, room, onPo
 function chips({ panel, values, marks, classes }) {
   const name = label => classes[label] ?? String(label);
   return element("div", "chips", ...values.map((value, index) => {
-    const content = panel.stage === "winner" ? [name(value)]
-      : panel.stage === "score" ? [element("bdi", "", name(index)), ` ${value}`] : [String(value)];
-    return element("span", marks.includes(index) ? "marked" : "", ...content);
+    const whose = panel.stage === "score" && values.length > 1 ? element("bdi", "", name(index)) : "";
+    const shown = element("b", "", panel.stage === "winner" ? name(value) : String(value));
+    return element("span", marks.includes(index) ? "marked" : "", whose, shown);
   }));
 }

@@ -2,7 +2,7 @@
 
 const { reels, scenes } = JSON.parse(document.getElementById("viewer-data").textContent);
 const ui = Object.fromEntries([...document.querySelectorAll("#frames [id]")].map(each => [each.id, each]));
-const LANE_TITLES = { hardware: "Hardware", analog: "Analog", mixed: "Mixed signal" };
+const LANE_TITLES = { hardware: "Hardware", analog: "Analog tile", mixed: "Mixed signal" };
 const LABEL_WIDTH = 110, GAP = 18;
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 let scene, numbers, differing, latest;
@@ -42,18 +42,16 @@ function stageCell({ reel, frame, isGolden, room }, stage) {
   });
   const cell = element("div", marks.length ? `marked ${tone}` : "", drawn);
   if (marks.length) cell.append(element("small", "marked", `${count(marks.length, "difference")}; index ${marks[0]} is ${reading(marks[0])}`));
-  else if (panel.tolerance && !isGolden) cell.append(element("small", "", `volts, within ${(1000 * panel.tolerance).toFixed(1)} mV of ideal`));
+  else if (panel.tolerance && !isGolden) cell.append(element("small", "", `volts; ideal ± ${(1000 * panel.tolerance).toFixed(1)} mV`));
   else if (reel === tileReel() && stage === "score") cell.append(element("small", "", "of the tile alone"));
   return cell;
 }
 
 function laneHeading({ reel, frame, isGolden }) {
   if (isGolden) return element("div", "lane", element("b", "", "Golden"), element("small", "", "NumPy"));
-  const differs = frame && Object.entries(frame.stages).some(([stage, sides]) =>
-    differences(sides[0], sides.at(-1), panelOf(reel, stage)?.tolerance ?? 0).length);
   const [tone, word] = !frame ? ["done", "not in this page"]
-    : !differs && !frame.mismatches ? ["passed", "agrees"] : [toneOf(reel), reel.passed ? "differs in the dead band" : "differs"];
-  const where = reel.lane === "analog" ? `, a tile at row ${reel.window[0]}, column ${reel.window[1]}` : "";
+    : !frame.mismatches ? ["passed", "agrees"] : [toneOf(reel), reel.passed ? "differs in the dead band" : "differs"];
+  const where = reel.lane === "analog" ? element("div", "tile", `row ${reel.window[0]}, column ${reel.window[1]}`) : "";
   return element("div", "lane", element("b", "", LANE_TITLES[reel.lane]), element("span", `badge ${tone}`, word),
     element("small", "", element("bdi", "", reel.run), where));
 }
@@ -74,12 +72,12 @@ async function show(number) {
   const label = any.label === null ? [] : [" of class ", element("bdi", "", scene[0].classes[any.label] ?? String(any.label))];
   const first = frames.find(frame => frame?.first)?.first;
   ui.caption.replaceChildren(element("b", "", `Frame ${number}`), `, a ${any.trains ? "training" : "test"} frame`, ...label,
-    first ? `. First mismatch: ${first}.` : ".", any.stages.input ? "" : " The run did not keep its input.");
+    first ? `. First difference: ${first}.` : ".", any.stages.input ? "" : " The run did not keep its input.");
 
   const lanes = scene.map((reel, index) => ({ reel, frame: frames[index] }));
   const columns = [{ ...lanes[0], isGolden: true }, ...lanes.filter(lane => lane.reel.lane)];
   const [height, width] = panelOf(scene[0], "input").shape;
-  const weights = columns.map(({ reel }) => (reel === tileReel() && !ui.zoom.checked && width > 3 * height ? 0.5 : 1));
+  const weights = columns.map(({ reel }) => (reel === tileReel() && !ui.zoom.checked && width > 3 * height ? 0.42 : 1));
   const spare = ui.stages.clientWidth - LABEL_WIDTH - GAP * columns.length - 6, total = weights.reduce((a, b) => a + b);
   columns.forEach((column, index) => { column.room = spare * weights[index] / total; });
   ui.stages.style.gridTemplateColumns = `${LABEL_WIDTH}px ${weights.map(weight => `minmax(0, ${weight}fr)`).join(" ")}`;
@@ -103,7 +101,8 @@ function choose(index) {
   ui.difference.disabled = !differing.length;
   ui.zooming.hidden = !tileReel();
   ui.kept.textContent = `This page holds ${lead.frames.length.toLocaleString("en")} of ${count(lead.traced, "traced frame")}; `
-    + `${count(differing.length + lost, "frame")} with differences${lost ? `, of which the last ${lost} did not fit` : ""}.`;
+    + `${count(differing.length + lost, "frame")} with differences${lost ? `, of which the last ${lost} did not fit` : ""}.`
+    + (scene.some(reel => reel.lane && !reel.passed && !reel.differing) ? " A run failed outside these frames: see its card." : "");
   show(failing[0] ?? numbers.at(-1));
 }
 
