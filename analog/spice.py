@@ -289,6 +289,8 @@ def _ngspice() -> _Ngspice:
 def _loaded(bench: Bench) -> Iterator[_Ngspice]:
     text, ngspice = netlist_text(bench), _ngspice()
     ngspice.trouble, ngspice.ramps = [], {}
+    # Foundry libraries are written for this mode. Without it, each transistor gets a copy of every size bin's model.
+    ngspice.command("set ngbehavior=hsa" if bench.analog.transistors.library else "unset ngbehavior")
     try:
         try:
             ngspice.load_circuit(text)
