@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from threadpoolctl import ThreadpoolController
 
 # Bright ink on a background of 0; ink of any tone on paper of any tone; no plain background at all.
 Style = Literal["ink", "scan", "picture"]
@@ -107,6 +108,8 @@ def _has_plain_paper(image: NDArray[Any]) -> bool:
     return bool(max(_edge(paper).mean(), paper.mean()) >= 0.65)
 
 
+# On a busy machine, BLAS threads wait for each other a thousand times longer than these small fits take.
+@ThreadpoolController().wrap(limits=1, user_api="blas")  # type: ignore[untyped-decorator]
 def _shading(pixels: Floats) -> Floats:
     """The paper's tone at every pixel: a smooth surface fitted to the pixels that are not ink."""
     height, width = pixels.shape

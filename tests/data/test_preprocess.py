@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 from data_files import bitmaps, sample_digits, write_image_folder
 from scans import LOSSLESS, LOSSY, enlarged, fine_pen, on_paper, save_as
+from threadpoolctl import threadpool_info
 
 from htmtwin.data import Split, load_dataset, read_dataset
 from htmtwin.data.frames import make_workload
 from htmtwin.data.images import ImageFiles
 from htmtwin.data.listing import file_entry
+from htmtwin.data.paper import remove_paper
 from htmtwin.data.preprocess import to_windows
 from htmtwin.data.segment import split_characters
 from htmtwin.design import load_design, parse_design, with_keys
@@ -168,3 +170,15 @@ def test_a_word_is_cut_into_its_characters_dots_and_broken_strokes_included():
     word[18:23, 80:85] = word[18:23, 98:103] = 255  # two Farsi zeros
     lefts = [round(piece.box[0] * 110) for piece in split_characters(255 - word)]
     assert lefts == [10, 30, 60, 80, 98]
+
+
+def test_the_paper_is_fitted_on_one_thread(monkeypatch):
+    threads, solve = [], np.linalg.solve
+
+    def counting(*system):
+        threads.extend(pool["num_threads"] for pool in threadpool_info() if "numpy" in pool["filepath"])
+        return solve(*system)
+
+    monkeypatch.setattr(np.linalg, "solve", counting)
+    remove_paper(np.random.default_rng(0).integers(200, 220, (60, 60)))
+    assert set(threads) == {1}
