@@ -48,6 +48,8 @@ def read_yaml(path: Path) -> Any:
     try:
         return YAML(typ="safe", pure=True).load(path.read_bytes())
     except MarkedYAMLError as error:
+        if b":\xc2\xa0" in path.read_bytes():
+            raise InputError(f"{path} has a non-breaking space after a key; type a plain space there") from error
         problem = str(error.problem).replace("character '\\t' that cannot start any token", "a tab; indent with spaces")
         raise InputError(f"{path}, line {error.problem_mark.line + 1}: {problem}") from error
     except (YAMLError, ValueError, TypeError, RecursionError) as error:

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from htmtwin.data.dataset import Split
 from htmtwin.data.images import ImageFiles, read_image
 from htmtwin.data.listing import file_entry
 from htmtwin.data.preprocess import to_frames
+from htmtwin.data.scanned_word import run_from_the_right
 from htmtwin.data.segment import Box, Piece, split_characters
 from htmtwin.data.words import WORD_LENGTH
 from htmtwin.design import BlockDesign
@@ -101,6 +101,4 @@ def _as_split(pieces: list[Piece]) -> Split:
 
 
 def _reading_order(characters: tuple[Character, ...]) -> tuple[Character, ...]:
-    """Arabic and Hebrew letters run from the right. Their digits, like all others, run from the left."""
-    from_right = sum(unicodedata.bidirectional(each.label[:1] or " ") in ("R", "AL") for each in characters)
-    return characters[::-1] if 2 * from_right > len(characters) else characters
+    return characters[::-1] if run_from_the_right([each.label for each in characters]) else characters

@@ -92,6 +92,7 @@ def test_a_file_can_start_from_a_preset():
         ("classes: 1\nclasses: 2", "line 2: found duplicate key"),
         ("classes: 1\nClasses: 2", "'classes' is given twice"),
         ("image:\n\theight: 3", "line 2: found a tab"),
+        ("classes:\u00a02\nmemory: {bits: 3}", "non-breaking space"),
         ("classes:2", "a design is a mapping"),
         ("", "found nothing"),
         ("classes: !!python/object/apply:os.getcwd []", "could not determine a constructor"),
