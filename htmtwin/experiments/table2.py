@@ -34,10 +34,10 @@ NOTES = [
     "once.",
     f"Area: {AREA_RULE}",
     "Nothing was tuned to match: the paper gives no schematics, sizes or area rule. Areas are larger here because "
-    "comparators that resolve millivolts need long, wide transistors, and because capacitors, resistors and "
-    "diffusions are counted; the gate-only rows leave those out. The memory's amplifiers and the writer for each "
-    "level, which keeps the levels discrete, make most of its area. Its peak is the write, when each device that is "
-    "on has the supply across it. The pooler's power is set by r_on, since the pixels drive the synapses directly.",
+    "capacitors, resistors and diffusions are counted, which the gate-only rows leave out, and because the analog "
+    "stages use long transistors for gain. The memory also has two amplifiers, and a writer for each level, which "
+    "keeps the levels discrete. Its peak comes at the edges of the set pulse, when both of the line's drivers "
+    "conduct. Most of the pooler's power is drawn from the pixels through the synapses, so it is set by r_on.",
 ]
 
 
