@@ -110,7 +110,7 @@ class HierarchyTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _H
         components: how many principal components of the beliefs to give. 0 gives the beliefs themselves.
         size_weight: the weight of the two features made of a packed size, against 1 for all the components.
         random_state: the seed. The same one gives the same model, whatever `n_jobs` is.
-        n_jobs: the number of threads; -1 is one for each core.
+        n_jobs: the number of threads; -1 is one for each core, up to eight.
         verbose: whether to show progress on standard error.
     """
 

@@ -15,6 +15,8 @@ from htmtwin.progress import progress_bar
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+MAX_AUTOMATIC_THREADS = 8  # each has its own working memory, which must stay bounded on a large machine
+
 _libraries = functools.cache(ThreadpoolController)
 
 
@@ -35,7 +37,8 @@ class Workers:
     def map(self, description: str, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
         """`work` applied to each job, in order."""
         results = []
-        threads = ThreadPoolExecutor(effective_n_jobs(self.n_jobs))
+        count = effective_n_jobs(self.n_jobs)
+        threads = ThreadPoolExecutor(min(count, MAX_AUTOMATIC_THREADS) if self.n_jobs == -1 else count)
         with serial_blas(), progress_bar(description, len(jobs), "batch", show=self.verbose) as bar:
             try:
                 for result in threads.map(work, jobs):

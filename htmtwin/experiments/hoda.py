@@ -80,7 +80,8 @@ def _reproduce(name: str, request: Request) -> Reproduction:
     draw(classifier, request.out)
 
     counts = len(task.train), len(task.test)
-    rows = [Row("accuracy", PAPER_ACCURACY[name], statistics.fmean(accuracies))]
+    is_other_data = dataset.name != name and counts != PAPER_SPLITS[name]
+    rows = [Row("accuracy", None if is_other_data else PAPER_ACCURACY[name], statistics.fmean(accuracies))]
     if len(accuracies) > 1:
         rows += [
             Row("standard deviation", None, statistics.stdev(accuracies)),
@@ -88,13 +89,13 @@ def _reproduce(name: str, request: Request) -> Reproduction:
             Row("best run", None, max(accuracies)),
         ]
     notes = [f"{len(accuracies)} run(s) on {counts[0]:,} training and {counts[1]:,} test images of {dataset.name}."]
-    if counts != PAPER_SPLITS[name]:
+    if counts != PAPER_SPLITS[name] and not is_other_data:
         notes.append(
             "The figures are not comparable: the paper's is for the {:,} training and {:,} test images of {}.".format(
                 *PAPER_SPLITS[name], name
             )
         )
-    if len(accuracies) < 10:
+    if len(accuracies) < 10 and not is_other_data:
         notes.append("The paper's figure is a mean of ten runs, which --runs 10 gives.")
     details = {"accuracies": accuracies, "train": counts[0], "test": counts[1], "design": design.resolved()}
     return Reproduction(f"The hierarchical classifier ({source}) on {dataset.name}", rows, notes, details)

@@ -60,6 +60,11 @@ def test_the_papers_network_reads_letters_in_the_papers_larger_window(htmtwin, h
     assert (result["design"]["image"]["height"], result["design"]["image"]["width"], result["train"]) == (60, 60, 8)
 
 
+def test_other_data_is_not_set_beside_the_papers_figure(htmtwin, design):
+    options = "--design", design, "--data", "sample", "--train", 20, "--test", 20, "--json"
+    assert htmtwin("reproduce", "hoda-digits", *options).json["rows"][0]["paper"] is None
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [(("--design", "word"), "needs a hierarchical classifier"), (("--train", 1), "at least two classes")],
