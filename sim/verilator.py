@@ -23,6 +23,8 @@ OPTIONS = (
     *("--cc", "--exe", "--prefix", "Vtop", "--Mdir", ".", "-o", "model", "--timescale", "1ns/1ps", "--no-timing"),
     *("-O3", "--x-assign", "unique", "--x-initial", "unique", "-Wno-fatal", "-Wno-lint", "-Wno-style"),
 )
+# Optimising thousands of LUTs takes the C++ compiler many times longer than the simulation that it would speed up.
+FPGA_NETLIST = re.compile(r"^module (SB_)?LUT4\b", re.MULTILINE)
 CACHED_BUILDS = 64
 
 
@@ -77,7 +79,7 @@ def compile_model(
                 arguments = [*OPTIONS, *options, "--top-module", top, "design.v", "main.cpp"]
                 _verilate(verilator, arguments, sources[0], folder)
                 (folder / "channels.h").write_text(header(_port_widths((folder / "Vtop.h").read_text())))
-                _make(verilator, folder, cache / f"runtime-{toolchain}")
+                _make(verilator, folder, cache / f"runtime-{toolchain}", optimise=not FPGA_NETLIST.search(text))
                 with atomic_path(program) as partial:
                     shutil.copy(folder / "model", partial)
         program.touch()
@@ -93,10 +95,11 @@ def _verilate(verilator: tools.Installed, arguments: list[str], source: Path, fo
     return done.stdout
 
 
-def _make(verilator: tools.Installed, folder: Path, runtime: Path) -> None:
+def _make(verilator: tools.Installed, folder: Path, runtime: Path, optimise: bool) -> None:
     """Build in `folder`. Verilator's own library takes longer than a small model, so its objects are kept."""
     kept = [Path(shutil.copy(path, folder)).name for path in runtime.glob("verilated*.o")]
-    settings = ["OPT_FAST=-O2", "VM_PARALLEL_BUILDS=0", *(f"--old-file={name}" for name in kept)]
+    level = "-O2" if optimise else "-O0"
+    settings = [f"OPT_FAST={level}", "VM_PARALLEL_BUILDS=0", *(f"--old-file={name}" for name in kept)]
     done = tools.run(
         ["make", "-j2", "-f", "Vtop.mk", *settings], cwd=folder, env={**verilator.environment(), "MAKEFLAGS": ""}
     )

@@ -78,7 +78,7 @@ def test_traces_are_kept_around_a_mismatch(tmp_path):
 
 
 def test_the_cache_sees_a_change_in_an_included_file(tmp_path, monkeypatch):
-    def fake_make(_, folder, __):
+    def fake_make(_, folder, __, optimise):
         (folder / "model").write_text((folder / "design.v").read_text())
 
     monkeypatch.setattr(verilator, "_make", fake_make)
