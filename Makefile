@@ -56,7 +56,7 @@ mutate: verilator yosys-abc ## Plant faults in the netlist and count those that 
 	@$(HTMTWIN) mutate $(SUBJECT) $(ARGS)
 
 formal: yosys-abc ## Prove the hardware's properties on small designs
-	@$(HTMTWIN) formal $(SUBJECT) $(ARGS)
+	@$(HTMTWIN) formal $(ARGS)
 
 vectors: $(VENV) ## Export test vectors with a self-checking Verilog bench
 	@$(HTMTWIN) vectors $(SUBJECT) $(INPUT) $(ARGS)

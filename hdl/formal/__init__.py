@@ -1,0 +1,1 @@
+"""Proofs of the hardware's properties on small designs, with SymbiYosys."""

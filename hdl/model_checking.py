@@ -1,0 +1,37 @@
+"""Asking ABC, the model checker, whether a netlist's assertions can ever fail."""
+
+import subprocess
+from pathlib import Path
+
+from htmtwin import tools
+from htmtwin.hdl.yowasp import ToolFailed
+
+# From one flat module with `$assert` and `$assume` cells to what `write_aiger` takes. Anything undefined is left free.
+TO_AND_GATES = """\
+memory_map
+formalff -setundef -clk2ff -ff2anyinit
+setundef -undriven -anyseq
+delete -output
+opt -fast -noff
+techmap
+dffunmap
+aigmap
+opt_clean"""
+
+
+def write_aiger(name: str) -> str:
+    """Yosys commands that write NAME.aig, and NAME.json, which lists the assertions in ABC's order."""
+    return f"{TO_AND_GATES}\nwrite_aiger -I -B -zinit -ywmap {name}.json {name}.aig"
+
+
+def run_abc(name: str, commands: str, folder: Path, seconds: float) -> str:
+    """What ABC prints for these commands on NAME.aig, or nothing if it runs out of time."""
+    script = f"read_aiger {name}.aig; fold; strash; {commands}"
+    try:
+        # -s: no start-up file of the user's may redefine a command.
+        done = tools.run([tools.require(tools.ABC).path, "-s", "-q", script], cwd=folder, timeout=seconds)
+    except subprocess.TimeoutExpired:
+        return ""
+    if done.returncode:
+        raise ToolFailed("yosys-abc", f"{done.stdout}exit status {done.returncode}")
+    return done.stdout
