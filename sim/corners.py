@@ -37,29 +37,37 @@ class CornerSteps:
             refused += Commands.of(operation, np.array(self._interface.unmapped, dtype=np.int64), 1)
         load = Commands.of(Operation.WRITE, self._addresses, self._values)
         yield Step(commands=load + refused, pauses=random_pauses(random, 0.5))
-        yield Step(FrameBatch.matching(self._images(2)), read)
+        yield Step(FrameBatch.matching(self._images(2)), read, sinks_wait=True)
         pushed = self._images(2, "noise").repeat(2, axis=0)
         yield Step(FrameBatch.training(pushed, np.full(len(pushed), self._label)))
+        yield Step(self._mixed(4, "bright"))
 
         # Results are held up until every queue is full and the input has to wait.
         held = (
             np.arange((QUEUE_FILLING_FRAMES - 2) * design.frame_beats + 40 + 8 * design.classes)[::-1]
             > 8 * design.classes
         )
-        yield Step(self._mixed(QUEUE_FILLING_FRAMES), pauses={"m_axis": held})
+        # Short results then free the queues so fast that one class is trained with no gap, its last write under way.
+        queued = self._mixed(QUEUE_FILLING_FRAMES)
+        queued.train[2:6], queued.labels[2:6] = True, self._label
+        yield Step(queued, pauses={"m_axis": held})
+        # Scores must also last while they wait in a full queue.
+        slow = np.arange(2 * design.frame_beats // (design.classes + 1) + 2) > 0
+        yield Step(FrameBatch.matching(self._images(QUEUE_FILLING_FRAMES)), pauses={"m_axis": slow})
 
         # A cleared memory ties every class.
         yield Step(commands=read + Commands.of(Operation.CLEAR, self._addresses[0], 1) + read)
         yield Step(FrameBatch(self._images(3), np.array([False, True, False]), np.full(3, self._label)))
 
-        # Reset with frames under way. Where reset keeps the state, they must not be ones that change it.
+        # Reset with a result held up and frames under way. Where reset keeps the state, they must not change it.
         doomed = self._mixed(3) if self._reset_clears else FrameBatch.matching(self._images(3))
-        yield Step(doomed, cut_after=int(random.integers(design.frame_beats, 2 * design.frame_beats)) + 1)
+        cut_after = int(random.integers(design.frame_beats, 2 * design.frame_beats)) + 1
+        yield Step(doomed, cut_after=cut_after, pauses={"m_axis": held})
         yield Step(self._mixed(3), reset_cycles=1)
         yield Step(commands=read)
 
     def _images(self, count: int, kind: str | None = None) -> Ints:
-        """Frames of several kinds: those with few grey levels are full of ties, and full ones make the widest sums."""
+        """Kinds of frame: few grey levels give ties, close ones differ only in low bits, bright ones carry."""
         random, image = self._random, self._design.image
         makers: dict[str, Callable[[], Ints]] = {
             "noise": lambda: random.integers(image.max_pixel + 1, size=image.shape),
@@ -67,16 +75,22 @@ class CornerSteps:
             "full": lambda: np.full(image.shape, image.max_pixel),
             "two levels": lambda: (random.random(image.shape) < random.random()) * image.max_pixel,
             "faint": lambda: random.integers(2, size=image.shape),
+            "bright": lambda: (
+                image.max_pixel - random.integers(image.max_pixel + 1, size=image.shape) // random.integers(2, 5)
+            ),
+            "close": lambda: np.minimum(
+                random.integers(image.max_pixel + 1) + random.integers(3, size=image.shape), image.max_pixel
+            ),
             "real": lambda: self._examples[random.integers(len(self._examples))].astype(np.int64),
         }
         kinds = [kind] * count if kind else np.resize(random.permutation(list(makers)), count)
         return np.stack([makers[str(name)]() for name in kinds])
 
-    def _mixed(self, count: int) -> FrameBatch:
+    def _mixed(self, count: int, kind: str | None = None) -> FrameBatch:
         train = self._random.permutation(np.arange(count) % 2 == 0)
         # A match frame's label is ignored, so it may be any.
         labels = self._random.integers(np.where(train, self._design.classes, 1 << self._interface.label_bits))
-        return FrameBatch(self._images(count), train, labels, noise=int(self._random.integers(1 << 31)))
+        return FrameBatch(self._images(count, kind), train, labels, noise=int(self._random.integers(1 << 31)))
 
     def _malformed_among_sound(self) -> FrameBatch:
         whole, classes = self._design.frame_beats, self._design.classes
@@ -84,7 +98,7 @@ class CornerSteps:
         batch = self._mixed(2 * len(lengths))
         beats = np.full(len(batch), whole)
         beats[::2] = lengths
-        batch.train[[2, 6, -2]] = True
+        batch.train[[2, 6, -2]], batch.train[[0, 8]] = True, False
         batch.labels[batch.train] %= classes
         batch.labels[-2] = self._random.choice([classes, (1 << self._interface.label_bits) - 1])
         return FrameBatch(batch.images, batch.train, batch.labels, beats, batch.noise)
