@@ -2,18 +2,16 @@
 
 import argparse
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from htmtwin.cli.common import Outcome, add_data, add_out, out_folder, positive
-from htmtwin.cli.hardware import Subject, add_subject, subject_from, workload_from
+from htmtwin.cli.hardware import Subject, add_subject, subject_from, with_history, workload_from
 from htmtwin.errors import InputError
 
 if TYPE_CHECKING:
     from htmtwin.board.link import Line
     from htmtwin.data.frames import Workload
-    from htmtwin.model_file import Model
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -77,7 +75,7 @@ def run(args: argparse.Namespace) -> Outcome:
     ]
     if found.passed and args.save_model:
         assert state is not None
-        model = _with_history(args, Model(design, state, tuple(names)), trained > 0)
+        model = with_history(args, Model(design, state, tuple(names)), trained > 0)
         lines.append(f"  Model       {model.save(args.save_model)}")
     result = {
         **found.as_dict(),
@@ -103,22 +101,6 @@ def _workload(args: argparse.Namespace, subject: Subject) -> "Workload | None":
     return workload_from(
         argparse.Namespace(**vars(args) | {"train": args.train if training else 0, "test": test}), subject
     )
-
-
-def _with_history(args: argparse.Namespace, model: "Model", trained: bool) -> "Model":
-    """The model, noting the images that it is known to have learned from, so that `eval` can leave them out."""
-    import numpy as np
-
-    from htmtwin.data import load_dataset
-    from htmtwin.model_file import load_model
-
-    if args.model:
-        model = replace(load_model(args.model), arrays=model.arrays)
-    if trained:
-        dataset = load_dataset(args.data, args.seed)
-        seen = np.union1d(model.trained_on, dataset.train.fingerprints())
-        model = replace(model, trained_on=seen, held_out=model.held_out or dataset.one_piece)
-    return model
 
 
 def _line(args: argparse.Namespace, subject: Subject, out: Path) -> "Line":

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from htmtwin.arrays import Ints
     from htmtwin.data.frames import Workload
     from htmtwin.design import PipelineDesign
+    from htmtwin.model_file import Model
 
 
 @dataclass(frozen=True)
@@ -71,3 +72,19 @@ def _plain_workload(args: argparse.Namespace, subject: Subject) -> "Workload":
     from htmtwin.models import model_workload
 
     return model_workload(load_model(args.model), args.data, args.train or 0, args.test, args.seed)
+
+
+def with_history(args: argparse.Namespace, model: "Model", trained: bool) -> "Model":
+    """A state read from hardware, noting the images that it learned from, so that `eval` can leave them out."""
+    import numpy as np
+
+    from htmtwin.data import load_dataset
+    from htmtwin.model_file import load_model
+
+    if args.model:
+        model = replace(load_model(args.model), arrays=model.arrays)
+    if trained:
+        dataset = load_dataset(args.data, args.seed)
+        seen = np.union1d(model.trained_on, dataset.train.fingerprints())
+        model = replace(model, trained_on=seen, held_out=model.held_out or dataset.one_piece)
+    return model

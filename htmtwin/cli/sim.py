@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from htmtwin.cli.common import Outcome, add_data, add_out, count, out_folder, positive
-from htmtwin.cli.hardware import add_as_train, add_subject, subject_from, workload_from
+from htmtwin.cli.hardware import add_as_train, add_subject, subject_from, with_history, workload_from
 
 if TYPE_CHECKING:
     from htmtwin.data.frames import Workload
@@ -36,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from htmtwin.model_file import check_destination, save_model
+    from htmtwin.model_file import Model, check_destination
     from htmtwin.progress import announce
     from htmtwin.sim.check import WORKLOAD, Options
     from htmtwin.sim.junit import write_junit
@@ -72,8 +72,8 @@ def run(args: argparse.Namespace) -> Outcome:
         lines.append(f"  Match       by wrong characters, {by_errors}")
     if found.passed and args.save_model:
         assert found.state is not None
-        save_model(args.save_model, subject.design, found.state, subject.class_names or workload.class_names)
-        lines.append(f"  Model       {args.save_model}")
+        model = with_history(args, Model(subject.design, found.state, workload.class_names), len(workload.train) > 0)
+        lines.append(f"  Model       {model.save(args.save_model)}")
     result = {
         "simulator": args.simulator,
         **found.as_dict(),
