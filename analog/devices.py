@@ -1,5 +1,6 @@
 """The two memristor models as ngspice expressions in `v` (top against bottom) and the state `x` (0 to 1)."""
 
+import math
 from dataclasses import dataclass
 
 from htmtwin.design.analog import Device
@@ -44,13 +45,15 @@ def _vteam(device: Device) -> Equations:
 def _yakopcic(device: Device) -> Equations:
     # The published current is a·x·sinh(bv); here a = 1/(b·r_on), and r_off is a floor under the conductance.
     p = device.yakopcic
-    x, v = "min(max({x},0),1)", f"min(max({{v}},{-LARGEST_V}),{LARGEST_V})"
+    x = "(({x} < 0) ? 0 : (({x} > 1) ? 1 : {x}))"
     rising = f"(({{x}} < {p.x_p!r}) ? 1 : (exp({-p.alpha_p!r}*({x}-{p.x_p!r}))*(1-{{x}})/{1 - p.x_p!r}))"
     falling = f"(({{x}} > {1 - p.x_n!r}) ? 1 : (exp({p.alpha_n!r}*({x}-{1 - p.x_n!r}))*{{x}}/{1 - p.x_n!r}))"
-    turn_on = f"{p.a_p!r}*(exp({v})-exp({p.v_p!r}))*{rising}"
-    turn_off = f"{-p.a_n!r}*(exp(-{v})-exp({p.v_n!r}))*{falling}"
+    beyond = math.sinh(p.b * LARGEST_V) / (p.b * LARGEST_V)
+    curve = f"((abs({{v}}) < {LARGEST_V}) ? (sinh({p.b!r}*{{v}})/{p.b!r}) : ({beyond!r}*{{v}}))"
+    turn_on = f"{p.a_p!r}*(exp(min({{v}},{LARGEST_V}))-exp({p.v_p!r}))*{rising}"
+    turn_off = f"{-p.a_n!r}*(exp(min(-{{v}},{LARGEST_V}))-exp({p.v_n!r}))*{falling}"
     return Equations(
-        current=f"(1/{{r_off}}+(1/{{r_on}}-1/{{r_off}})*{x})*(sinh({p.b!r}*{v})/{p.b!r}+{{v}}-{v})",
+        current=f"(1/{{r_off}}+(1/{{r_on}}-1/{{r_off}})*{x})*{curve}",
         rate=f"({{v}} > {p.v_p!r}) ? ({turn_on}) : (({{v}} < {-p.v_n!r}) ? ({turn_off}) : 0)",
         on_state=1,
         linear=False,

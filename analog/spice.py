@@ -301,5 +301,6 @@ def _loaded(bench: Bench) -> Iterator[_Ngspice]:
             raise refusal(f"ngspice cannot load the netlist with these transistors: {' '.join(ngspice.trouble[:6])}")
         yield ngspice
     finally:
-        for command in ("delete all", "remcirc", "destroy all"):
+        # In HSPICE mode a circuit's scale would outlive it.
+        for command in ("delete all", "remcirc", "destroy all", "unset scale"):
             ngspice.command(command)
