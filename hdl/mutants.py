@@ -80,7 +80,7 @@ class Netlist:
                 self._readers[net].append(name)
         # Amaranth numbers the wires that the source did not name; and a port is named after what drives it.
         names = sorted(module["netnames"], key=lambda name: ("$" in name, "__" in name, len(name), name), reverse=True)
-        self._names = {net: name for name in names for net in module["netnames"][name]["bits"]}
+        self._names: dict[int, str] = {net: name for name in names for net in module["netnames"][name]["bits"]}
 
     @property
     def fault_count(self) -> int:

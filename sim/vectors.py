@@ -75,7 +75,7 @@ def export_vectors(
     export = export_verilog(design, folder, state, name)
     interface = build_interface(design)
     oracle = Oracle(interface, state)
-    names = ["steps", *(port.name for port in (*interface.streams, *interface.traces))]
+    names = ["steps", *(stream.name for stream in interface.streams), *(trace.name for trace in interface.traces)]
     paths = [folder / f"{name}.hex" for name in names]
     with ExitStack() as stack:
         opened = (stack.enter_context(stack.enter_context(atomic_path(path)).open("wb")) for path in paths)
@@ -185,11 +185,11 @@ def _trace_lines(trace: TracePort, stages: Stages, malformed: Bools) -> Iterator
         elif isinstance(trace, SparseTracePort):
             places = np.flatnonzero(expected[frame])
             yield [2 + len(places)]
-            yield from ([place + 1, int(expected[frame][place]) % (1 << trace.slot_bits)] for place in places)
+            yield from ([int(place) + 1, int(expected[frame][place]) % (1 << trace.slot_bits)] for place in places)
         else:
             yield [1 + len(trace.order)]
             beats = _packed(np.append(expected[frame], 0)[trace.order], trace.slot_bits)
-            yield from map(list, zip(beats, padding, strict=True))
+            yield from ([beat, unused] for beat, unused in zip(beats, padding, strict=True))
 
 
 def _packed(slots: Ints, bits: int) -> list[int]:

@@ -95,7 +95,7 @@ def prove(proof: Proof, out: Path, seconds: int = DEFAULT_SECONDS) -> ProofResul
 
 
 def _task(proof: Proof, abc: tools.Installed, seconds: int) -> str:
-    search = "bmc3 -g" if proof.bounded else "pdr -nc"
+    search = "bmc3 -g" if proof.bounded else "pdr"
     if not proof.bounded and not re.search(r"^\s+-l +:", tools.run([abc.path, "-q", "pdr -h"]).stdout, re.MULTILINE):
         # SymbiYosys adds -l to the last command, and Debian 12's ABC does not know it.
         search = f"{search} -v; write_cex -a engine_0/trace.aiw; quit; pdr"
