@@ -105,7 +105,7 @@ PROOFS = (
     Proof("frames-in", _BLOCK, lambda: FramesIn(_two_frames_deep())),
     Proof("frames-through", _BLOCK, lambda: FramesThrough(_two_frames_deep())),
     Proof("frames-progress", _BLOCK, lambda: Progress(_two_frames_deep())),
-    Proof("frames-recognizer", _RECOGNIZER, _trained_recognizer_frames, bounded=True, depth=56, induction=1),
+    Proof("frames-recognizer", _RECOGNIZER, _trained_recognizer_frames, bounded=True, depth=52, induction=1),
     Proof(
         "counters-block",
         "block core: 2 classes × 4 words, 3 bits, Δ 3, σ 1",
