@@ -1,0 +1,41 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+INTERPRETERS = {"sh": ["sh", "-ec"], "python": [sys.executable, "-c"]}
+
+
+def run_blocks(page, folder, languages):
+    environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    printed = ""
+    for language, block in re.findall(rf"^```({languages})\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
+        done = subprocess.run(
+            [*INTERPRETERS[language], block], cwd=folder, env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, f"{block}\n{done.stdout}\n{done.stderr}"
+        printed += done.stdout
+    return printed
+
+
+def test_the_tutorial_leads_from_scans_to_verified_verilog(tmp_path):
+    printed = run_blocks(ROOT / "docs/tutorial.md", tmp_path, "sh|python")
+    assert re.search(r"word\.png\W+2048\b", printed)
+    assert "PASS: the Verilog agrees with the golden model" in printed
+    assert list(tmp_path.glob("build/**/*.html"))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
