@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from htmtwin.errors import MissingTool
+from htmtwin.files import cache_folder
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,19 @@ class Installed:
 
 
 def tools_folder() -> Path:
-    """Where `htmtwin setup` puts conda-forge's builds: `HTMTWIN_TOOLS`, or a folder in this Python environment."""
-    return Path(os.environ.get("HTMTWIN_TOOLS") or Path(sys.prefix, "htmtwin-tools")).absolute()
+    """Where `htmtwin setup` puts conda-forge's builds: `HTMTWIN_TOOLS`, or a folder in this Python environment.
+
+    If the simulators could not run from there, it is one in the user's cache folder.
+    """
+    local = Path(sys.prefix, "htmtwin-tools")
+    return Path(
+        os.environ.get("HTMTWIN_TOOLS") or (local if can_hold_tools(local) else cache_folder() / "tools")
+    ).absolute()
+
+
+def can_hold_tools(folder: Path) -> bool:
+    """Icarus and Verilator hand their own location to a shell unquoted, so it may have no space or the like."""
+    return re.fullmatch(r"[\w./@+-]+", str(folder)) is not None
 
 
 def find(tool: Tool) -> Installed | None:

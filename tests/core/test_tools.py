@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from htmtwin import tools
-from htmtwin.files import atomic_path
+from htmtwin.files import atomic_path, cache_folder
 
 ICARUS = "#!/bin/sh\necho Icarus Verilog version {}\n"
 
@@ -93,3 +93,14 @@ def test_an_interrupted_write_leaves_the_old_file(tmp_path):
         partial.write_text("half of the n")
         raise KeyboardInterrupt
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
+
+
+def test_tools_stay_out_of_a_path_that_a_shell_would_split(machine, htmtwin, tmp_path, monkeypatch):
+    installer(machine, tmp_path, "mamba", "bin/iverilog")
+    monkeypatch.setenv("HTMTWIN_TOOLS", str(tmp_path / "my tools"))
+    assert "set HTMTWIN_TOOLS" in htmtwin("setup", "iverilog").err
+    monkeypatch.delenv("HTMTWIN_TOOLS")
+    monkeypatch.setattr("sys.prefix", "/größe/.venv")
+    assert tools.tools_folder() == Path("/größe/.venv/htmtwin-tools")
+    monkeypatch.setattr("sys.prefix", "/my clone/.venv")
+    assert tools.tools_folder() == cache_folder() / "tools"
