@@ -129,16 +129,25 @@ def synthesize(
         for module, text in {**sources, PINS: convert(SerialPins(outer, ports), PINS)}.items():
             write_text(folder / f"{module}.v", text)
         announce(f"Synthesizing for {part.name}")
-        yowasp.yosys(_script(part, list(sources)), folder)
+        found = _map(part, list(sources), folder, out)
+        crowded = found.core.luts + found.core.flip_flops > part.capacity.luts
+        if crowded and part.family.when_crowded and not found.exhausted:
+            announce("The part is nearly full, so synthesizing again in a form that is easier to place")
+            again = _map(part, list(sources), folder, out, part.family.when_crowded)
+            found = _map(part, list(sources), folder, out) if again.exhausted else again
         write_text(folder / NETLIST, (folder / "cells.v").read_text() + cell_models(part.family))
-        cells = _own_cells(folder / "cells.json")
-        used = {module: part.family.count(each) for module, each in cells.items()}
-        found = Synthesis(part, used[COUNTED], used[PINS], used.get(AXI_TOP), cells[COUNTED], out / NETLIST)
         if not route:
             return found
         if found.exhausted:
             raise DoesNotFit(part, found.usage)
         return _route(found, folder, clock_mhz or part.clock_mhz, seed)
+
+
+def _map(target: Target, modules: Sequence[str], folder: Path, out: Path, before_flip_flops: str = "") -> Synthesis:
+    yowasp.yosys(_script(target, modules, before_flip_flops), folder)
+    cells = _own_cells(folder / "cells.json")
+    used = {module: target.family.count(each) for module, each in cells.items()}
+    return Synthesis(target, used[COUNTED], used[PINS], used.get(AXI_TOP), cells[COUNTED], out / NETLIST)
 
 
 def _own_cells(report: Path) -> dict[str, dict[str, int]]:
@@ -150,13 +159,14 @@ def _own_cells(report: Path) -> dict[str, dict[str, int]]:
     }
 
 
-def _script(target: Target, apart: Sequence[str]) -> str:
-    modules = " ".join(apart)
+def _script(target: Target, apart: Sequence[str], before_flip_flops: str) -> str:
+    modules, run = " ".join(apart), f"{target.synthesis} -top {PINS} -run "
+    mapping = (f"{run}:map_ffs", before_flip_flops, f"{run}map_ffs:check") if before_flip_flops else (f"{run}:check",)
     lines = (
         "read_verilog " + " ".join(f"{module}.v" for module in (*apart, PINS)),
         "# Nothing is optimised across these boundaries, so what is around the core cannot take anything from it.",
         f"setattr -mod -set keep_hierarchy 1 {modules}",
-        f"{target.synthesis} -top {PINS} -run :check",
+        *mapping,
         "delete t:$scopeinfo",
         "opt_clean -purge",
         "check -assert",

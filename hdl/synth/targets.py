@@ -23,7 +23,8 @@ class Resources:
 class Family:
     """How to synthesize for a family. `costs` is what each of Yosys's cells takes; `sites` names nextpnr's.
 
-    `bits_held` is the most that each resource can store.
+    `bits_held` is the most that each resource can store. `when_crowded` runs before flip-flops are mapped, in a
+    second synthesis of a design whose LUTs and flip-flops together outnumber the part's LUTs.
     """
 
     name: str
@@ -31,6 +32,7 @@ class Family:
     costs: Mapping[str, Resources]
     sites: Mapping[str, str]
     bits_held: Resources
+    when_crowded: str = ""
 
     def count(self, cells: Mapping[str, int]) -> Resources:
         """Add up cells by type. One of an unknown type is an error, so that nothing goes uncounted."""
@@ -68,6 +70,10 @@ ICE40 = Family(
     },
     {"ICESTORM_LC": "logic cells", "ICESTORM_RAM": "block RAMs"},
     Resources(flip_flops=1, block_rams=4096),
+    # A tile's eight cells share one enable and one reset, and with many of those the placer all but stops above 80%
+    # full. This moves the little-used ones into LUTs, most of which their flip-flops had left empty.
+    "dfflegalize -cell $_DFF_?_ 0 -cell $_DFFE_?P_ 0 -cell $_SDFF_?P?_ 0 -cell $_SDFFCE_?P?P_ 0"
+    " -mince 100 -minsrst 100",
 )
 
 

@@ -121,3 +121,12 @@ def test_reports_of_two_runs_are_never_mixed(tmp_path, stop, left):
         (folder / "a").write_text("new")
         raise stop
     assert {path.name: path.read_text() for path in out.iterdir()} == left
+
+
+def test_a_crowded_ice40_trades_enables_and_resets_for_luts(tmp_path, monkeypatch):
+    roomy = flow.synthesize(DESIGN, "ice40-up5k", tmp_path, route=False)
+    cells = roomy.core.luts + roomy.core.flip_flops - 1
+    monkeypatch.setitem(TARGETS, "ice40-up5k", replace(roomy.target, capacity=Resources(cells, cells, 30)))
+    crowded = flow.synthesize(DESIGN, "ice40-up5k", tmp_path, route=False)
+    assert crowded.cells["SB_DFF"] > roomy.cells["SB_DFF"]
+    assert crowded.core.luts > roomy.core.luts
