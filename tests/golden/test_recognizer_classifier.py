@@ -17,10 +17,14 @@ from htmtwin.golden.recognizer.classifier import RecognizerClassifier, from_arra
 DESIGN = with_keys(load_design("digits"), {"training.epochs": 3})
 
 
+def frames_and_labels(design):
+    dataset = load_dataset()
+    return [part for split in (dataset.train, dataset.test) for part in (to_windows(split, design)[0], split.labels)]
+
+
 @pytest.fixture(scope="module")
 def digits():
-    dataset = load_dataset()
-    return [part for split in (dataset.train, dataset.test) for part in (to_windows(split, DESIGN)[0], split.labels)]
+    return frames_and_labels(DESIGN)
 
 
 @pytest.fixture(scope="module")
@@ -39,8 +43,9 @@ def test_it_reads_unseen_digits_and_knows_when_it_is_unsure(trained, digits):
 @pytest.mark.parametrize(
     ("preset", "keys"), [("digits-up5k", {}), ("digits", {"matcher.kind": "overlap", "memory.margin": 20})]
 )
-def test_the_small_preset_and_the_overlap_matcher_read_too(preset, keys, digits):
+def test_the_small_preset_and_the_overlap_matcher_read_too(preset, keys):
     design = with_keys(load_design(preset), {"training.epochs": 5, **keys})
+    digits = frames_and_labels(design)
     assert RecognizerClassifier(design).fit(*digits[:2]).score(*digits[2:]) > 0.92
 
 

@@ -66,7 +66,7 @@ def test_a_slice_of_the_digits_preset_agrees_across_the_freeze(tmp_path):
 
 def test_a_model_survives_reset(tmp_path):
     state = run_golden(ONE_BANK, speckled_workload(ONE_BANK, 3, 0, seed=1)).state
-    result = check(ONE_BANK, speckled_workload(ONE_BANK, 2, 4), tmp_path, QUICK.but(corner_rounds=1), state)
+    result = check(ONE_BANK, speckled_workload(ONE_BANK, 0, 4), tmp_path, QUICK.but(corner_rounds=1), state)
     assert result.passed, result.comparison.first
 
 
