@@ -159,7 +159,7 @@ def _noting_incomplete_frames(records: Iterable[Record], kinds: list[set[str]], 
             present.add(record.stage)
             yield record
         if present not in kinds:
-            odd = min(min((kind ^ present for kind in kinds), key=len))
+            odd = min(sorted((kind ^ present for kind in kinds), key=len)[0])
             notes.fail(
                 Mismatch(frame, odd, reason="neither a whole training frame nor a whole test frame, in both traces,")
             )
