@@ -17,7 +17,7 @@ MAX_SET = 6000  # past this the kernel matrix (288 MB) is left to libsvm's own c
 SHRINKING_ROUNDS = 8  # after these no sample leaves the set, which ensures an end
 TOLERANCE = 0.01
 KERNEL_VALUES = 1 << 20
-MARGIN_TO_LOG_ODDS = 3.0  # fitted on validation splits of three sets of handwriting
+MARGIN_TO_LOG_ODDS = 4.0  # gave about the least log loss on validation splits of MNIST and AHCD
 
 
 class SvmTopNode(TopNode):
