@@ -9,7 +9,7 @@ INPUT = $${DATA:+--data "$$DATA"}
 VENV = .venv/installed
 
 .DEFAULT_GOAL := help
-.PHONY: help setup sim test lint golden verilog sim-paper sim-full bench analog sim-mixed variation synth mutate \
+.PHONY: help setup sim test lint golden verilog sim-paper sim-full sim-digits bench analog sim-mixed variation synth mutate \
 	formal vectors bitstream report doctor clean iverilog verilator ngspice yosys-abc
 
 sim: iverilog ## Simulate the Verilog in Icarus and compare it with the golden model
@@ -36,6 +36,9 @@ sim-paper: iverilog ## Run the 460 words of the paper's Table 1 through the hard
 sim-full: verilator ## Check 10,000 MNIST words and all 70,000 digits (needs MNIST)
 	@$(HTMTWIN) sim word --simulator fast --data "$${DATA:-mnist}" --train 5000 --test 5000 --out build/sim/full-words
 	@$(HTMTWIN) sim block-digits --simulator fast --data "$${DATA:-mnist}" --out build/sim/full-digits
+
+sim-digits: verilator ## Check an epoch of on-chip learning and the whole test set (needs MNIST)
+	@$(HTMTWIN) sim digits --simulator fast --data "$${DATA:-mnist}" $(ARGS)
 
 bench: setup ## Measure the golden models and the simulators
 	@$(HTMTWIN) bench $(ARGS)
