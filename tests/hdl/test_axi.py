@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from cocotb_tools.check_results import get_results
 from cocotb_tools.runner import get_runner
+from lint import unwaived_warnings
 
 from htmtwin import tools
 from htmtwin.design import load_design, with_keys
 from htmtwin.hdl.axi.export import export_axi, register_table
 from htmtwin.hdl.axi.registers import design_checksum
-from htmtwin.hdl.export import LINT_WAIVERS
 from htmtwin.hdl.top import build_interface
 
 STRICT = ("-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror")
@@ -48,10 +48,7 @@ def test_the_compiled_header_drives_the_exported_verilog(htmtwin, tmp_path, monk
     environment = {"AXI_EXPORT": str(tmp_path), "COCOTB_LOG_LEVEL": "ERROR"}
     assert get_results(runner.test("axi_bench", "htm_axi", extra_env=environment)) == (5, 0)
 
-    verilator = tools.require(tools.VERILATOR)
-    options = ["--lint-only", "-Wall", "--default-language", "1364-2005", *(f"-Wno-{name}" for name in LINT_WAIVERS)]
-    lint = tools.run([verilator.path, *options, files["verilog"], files["axi_verilog"]], env=verilator.environment())
-    assert lint.returncode == 0, lint.stdout
+    assert unwaived_warnings(files["verilog"], files["axi_verilog"]) == []
 
 
 @pytest.mark.parametrize(("compiler", "options"), [("cc", ["-std=c99"]), ("c++", ["-x", "c++"])])

@@ -5,21 +5,24 @@ import sys
 
 import pytest
 from block_designs import random_design
+from lint import unwaived_warnings
 
 from htmtwin import tools
 from htmtwin.design import load_design, parse_design
 from htmtwin.errors import InputError
-from htmtwin.hdl.export import LINT_WAIVERS, export_verilog, verilog_text
+from htmtwin.hdl.export import export_verilog, verilog_text
 from htmtwin.hdl.top import build_interface
 
 
 @pytest.mark.parametrize("design", ["word", "word-circuit", "tiny", 0, 1, 2, 3])
 def test_lint_is_clean_with_the_documented_waivers(design, tmp_path):
     export = export_verilog(load_design(design) if isinstance(design, str) else random_design(design), tmp_path)
-    verilator = tools.require(tools.VERILATOR)
-    options = ["--lint-only", "-Wall", "--default-language", "1364-2005", *(f"-Wno-{name}" for name in LINT_WAIVERS)]
-    lint = tools.run([verilator.path, *options, export.verilog], env=verilator.environment())
-    assert lint.returncode == 0, lint.stdout
+    assert unwaived_warnings(export.verilog) == []
+
+
+def test_lint_finds_what_is_not_waived(tmp_path):
+    (tmp_path / "top.v").write_text("module top(output y); wire w; assign y = w; endmodule\n")
+    assert "UNDRIVEN" in unwaived_warnings(tmp_path / "top.v")[0]
 
 
 def test_the_bytes_do_not_depend_on_the_machine(tmp_path):

@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pytest
 from amaranth.hdl import Const
+from lint import unwaived_warnings
 from recognizer_designs import random_recognizer, speckled_workload
 
-from htmtwin import tools
 from htmtwin.data import load_dataset
 from htmtwin.data.frames import Frames, Workload, make_workload
 from htmtwin.design import load_design, with_keys
@@ -16,7 +16,7 @@ from htmtwin.golden.recognizer.classifier import RecognizerClassifier, to_arrays
 from htmtwin.golden.recognizer.views import training_stream
 from htmtwin.golden.run import run_golden
 from htmtwin.hdl import pipeline
-from htmtwin.hdl.export import LINT_WAIVERS, TOP, export_verilog
+from htmtwin.hdl.export import TOP, export_verilog
 from htmtwin.hdl.recognizer import counters
 from htmtwin.hdl.top import build_interface
 from htmtwin.sim.check import Check, Options
@@ -116,10 +116,7 @@ def test_a_fault_in_each_block_names_its_stage(target, replacement, stage, monke
 
 
 def test_lint_is_clean_with_the_documented_waivers(tmp_path):
-    verilator = tools.require(tools.VERILATOR)
-    options = ["--lint-only", "-Wall", "--default-language", "1364-2005", *(f"-Wno-{name}" for name in LINT_WAIVERS)]
-    lint = tools.run([verilator.path, *options, export_verilog(TINY, tmp_path).verilog], env=verilator.environment())
-    assert lint.returncode == 0, lint.stdout
+    assert unwaived_warnings(export_verilog(TINY, tmp_path).verilog) == []
 
 
 @pytest.mark.parametrize("seed", range(20))

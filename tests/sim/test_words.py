@@ -6,12 +6,11 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from lint import unwaived_warnings
 
-from htmtwin import tools
 from htmtwin.data.lexicon import random_words
 from htmtwin.design.words import WordDesign
 from htmtwin.golden.words import Words, WordStage
-from htmtwin.hdl.export import LINT_WAIVERS
 from htmtwin.hdl.interface import padded_bits
 from htmtwin.hdl.words import collector, lexicon, searcher, top
 from htmtwin.hdl.words.export import export_words
@@ -58,10 +57,7 @@ def test_a_thousand_words_agree_in_the_fast_simulator_at_a_slot_a_clock(tmp_path
 
 
 def test_lint_is_clean(tmp_path):
-    verilator = tools.require(tools.VERILATOR)
-    options = ["--lint-only", "-Wall", "--default-language", "1364-2005", *(f"-Wno-{name}" for name in LINT_WAIVERS)]
-    lint = tools.run([verilator.path, *options, exported(SMALL, tmp_path)[2]], env=verilator.environment())
-    assert lint.returncode == 0, lint.stdout
+    assert unwaived_warnings(exported(SMALL, tmp_path)[2]) == []
 
 
 @pytest.mark.parametrize(
