@@ -30,6 +30,13 @@ def test_the_tutorial_leads_from_scans_to_verified_verilog(tmp_path):
     assert list(tmp_path.glob("build/**/*.html"))
 
 
+@pytest.mark.parametrize("name", ["commands", "data", "hierarchy", "models", "recognizer"])
+def test_the_python_examples_run(name, tmp_path):
+    page = ROOT / f"docs/{name}.md"
+    assert "```python" in page.read_text()
+    run_blocks(page, tmp_path, "python")
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
