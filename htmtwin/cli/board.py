@@ -75,7 +75,7 @@ def run(args: argparse.Namespace) -> Outcome:
     ]
     if found.passed and args.save_model:
         assert state is not None
-        model = with_history(args, Model(design, state, tuple(names)), trained > 0)
+        model = with_history(args, subject, Model(design, state, tuple(names)), trained > 0)
         lines.append(f"  Model       {model.save(args.save_model)}")
     result = {
         **found.as_dict(),

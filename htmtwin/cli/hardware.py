@@ -20,8 +20,15 @@ class Subject:
     """A design and, with `--model`, what it has learned."""
 
     design: "PipelineDesign"
-    state: "dict[str, Ints] | None" = None
-    class_names: tuple[str, ...] | None = None
+    model: "Model | None" = None
+
+    @property
+    def state(self) -> "dict[str, Ints] | None":
+        return self.model.arrays if self.model else None
+
+    @property
+    def class_names(self) -> tuple[str, ...] | None:
+        return self.model.class_names if self.model else None
 
 
 def add_subject(parser: argparse.ArgumentParser, default: str = "word") -> None:
@@ -47,7 +54,7 @@ def subject_from(args: argparse.Namespace) -> Subject:
     design = args.resolved_design = model.settle(design_from(args, require_kind(model.design, PipelineDesign)))
     if difference := design_difference(design, model.design):
         raise InputError(f"the design is not that of {args.model}: {difference}")
-    return Subject(require_kind(design, PipelineDesign), dict(model.arrays), tuple(model.class_names))
+    return Subject(require_kind(design, PipelineDesign), model)
 
 
 def workload_from(args: argparse.Namespace, subject: Subject) -> "Workload":
@@ -66,23 +73,21 @@ def _plain_workload(args: argparse.Namespace, subject: Subject) -> "Workload":
     from htmtwin.data import load_dataset
     from htmtwin.data.frames import make_workload
 
-    if subject.state is None:
+    if subject.model is None:
         return make_workload(subject.design, load_dataset(args.data, args.seed), args.train, args.test, args.seed)
-    from htmtwin.model_file import load_model
     from htmtwin.models import model_workload
 
-    return model_workload(load_model(args.model), args.data, args.train or 0, args.test, args.seed)
+    return model_workload(subject.model, args.data, args.train or 0, args.test, args.seed)
 
 
-def with_history(args: argparse.Namespace, model: "Model", trained: bool) -> "Model":
+def with_history(args: argparse.Namespace, subject: Subject, model: "Model", trained: bool) -> "Model":
     """A state read from hardware, noting the images that it learned from, so that `eval` can leave them out."""
     import numpy as np
 
     from htmtwin.data import load_dataset
-    from htmtwin.model_file import load_model
 
-    if args.model:
-        model = replace(load_model(args.model), arrays=model.arrays)
+    if subject.model:
+        model = replace(subject.model, arrays=model.arrays)
     if trained:
         dataset = load_dataset(args.data, args.seed)
         seen = np.union1d(model.trained_on, dataset.train.fingerprints())

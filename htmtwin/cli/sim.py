@@ -72,7 +72,9 @@ def run(args: argparse.Namespace) -> Outcome:
         lines.append(f"  Match       by wrong characters, {by_errors}")
     if found.passed and args.save_model:
         assert found.state is not None
-        model = with_history(args, Model(subject.design, found.state, workload.class_names), len(workload.train) > 0)
+        model = with_history(
+            args, subject, Model(subject.design, found.state, workload.class_names), len(workload.train) > 0
+        )
         lines.append(f"  Model       {model.save(args.save_model)}")
     result = {
         "simulator": args.simulator,

@@ -86,14 +86,14 @@ def _prepare(args: argparse.Namespace) -> tuple["WordReader", "WrittenWords"]:
     from htmtwin.data.lexicon import paired_lexicon, read_lexicon
     from htmtwin.design import RecognizerDesign, require_kind
     from htmtwin.experiments.word_run import WordReader
-    from htmtwin.model_file import load_model
     from htmtwin.models import train
 
-    design = require_kind(subject_from(args).design, RecognizerDesign)
+    subject = subject_from(args)
+    design = require_kind(subject.design, RecognizerDesign)
     if args.model and args.train is not None:
         raise InputError("--train cannot go with --model, which is trained already")
-    if args.model:
-        model = replace(load_model(args.model), design=design)
+    if subject.model:
+        model = replace(subject.model, design=design)
     else:
         dataset = load_dataset(args.data, args.seed)
         if args.lexicon:
