@@ -13,7 +13,7 @@ from htmtwin.data.dataset import Dataset, stratified_order
 from htmtwin.data.frames import make_workload, takes_words
 from htmtwin.data.preprocess import to_windows
 from htmtwin.design import Design, PipelineDesign
-from htmtwin.files import atomic_path
+from htmtwin.plots import save_figure
 
 MOST_CLASSES_WITH_COUNTS = 40
 LONGEST_NAME = 12
@@ -81,7 +81,6 @@ def draw_confusion(path: Path, confusion: Ints, class_names: Sequence[str]) -> P
 
 
 def _save(figure: Figure, path: Path) -> Path:
-    with atomic_path(path) as partial, warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(partial, dpi=110)
-    return path
+        return save_figure(figure, path, dpi=110)
