@@ -9,8 +9,8 @@ from amaranth.lib.wiring import In, Out
 
 from htmtwin.arrays import Ints
 from htmtwin.design import PipelineDesign
+from htmtwin.hdl.blocks.pipeline import side_by_side
 from htmtwin.hdl.interface import Interface
-from htmtwin.hdl.pipeline import side_by_side
 from htmtwin.kinds import hardware_of
 
 

@@ -12,9 +12,9 @@ from htmtwin.design import PipelineDesign, require_kind
 from htmtwin.design.loading import with_keys
 from htmtwin.design.words import WordDesign
 from htmtwin.errors import InputError, suggestion
+from htmtwin.hdl.cores.words.interface import Contents, WordInterface
 from htmtwin.hdl.interface import padded_bits
 from htmtwin.hdl.top import build_interface
-from htmtwin.hdl.words.interface import Contents, WordInterface
 from htmtwin.progress import announce
 from htmtwin.sim.bench.protocol import Channel, Log, channels_present
 from htmtwin.sim.bench.simulator import check_ports

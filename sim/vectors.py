@@ -16,9 +16,9 @@ from htmtwin.data.frames import Workload
 from htmtwin.design import PipelineDesign
 from htmtwin.errors import InputError
 from htmtwin.files import atomic_path, write_text
+from htmtwin.hdl.blocks.sparse_trace import SparseTracePort
 from htmtwin.hdl.export import module_name
 from htmtwin.hdl.interface import MALFORMED, Operation, Port, Stream, TracePort
-from htmtwin.hdl.sparse_trace import SparseTracePort
 from htmtwin.hdl.templating import render
 from htmtwin.hdl.top import build_interface
 from htmtwin.sim.bench.protocol import Columns

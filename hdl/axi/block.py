@@ -9,9 +9,9 @@ from amaranth.lib.wiring import In, Out
 from htmtwin.hdl.axi.ports import axi_ports
 from htmtwin.hdl.axi.registers import REGISTER_BYTES, register_map
 from htmtwin.hdl.axi.streams import PixelPath, ResultPath
+from htmtwin.hdl.blocks.pipeline import named, register
+from htmtwin.hdl.blocks.streams import is_malformed
 from htmtwin.hdl.interface import Interface, Operation, index_bits
-from htmtwin.hdl.pipeline import named, register
-from htmtwin.hdl.streams import is_malformed
 
 OKAY, SLVERR = 0, 2
 COMMAND_REGISTERS = ("address", "data", "command")

@@ -9,7 +9,7 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from htmtwin.hdl.pipeline import named
+from htmtwin.hdl.blocks.pipeline import named
 
 
 def transfer_layout(size: int, user_bits: int) -> data.StructLayout:

@@ -12,9 +12,9 @@ from amaranth.lib.wiring import In, Out, connect
 from htmtwin.hdl.axi.packing import Gearbox, Packer, beat_layout, transfer_layout
 from htmtwin.hdl.axi.ports import frame_bytes, value_bits
 from htmtwin.hdl.axi.registers import REGISTER_BYTES, register_map
+from htmtwin.hdl.blocks.pipeline import Position, named, register, side_by_side
+from htmtwin.hdl.blocks.streams import result_layout
 from htmtwin.hdl.interface import Flag, Interface
-from htmtwin.hdl.pipeline import Position, named, register, side_by_side
-from htmtwin.hdl.streams import result_layout
 
 
 class PixelPath(wiring.Component):

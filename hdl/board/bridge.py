@@ -6,6 +6,8 @@ from amaranth.hdl import Cat, Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from htmtwin.hdl.blocks.pipeline import Position
+from htmtwin.hdl.blocks.streams import core_signature
 from htmtwin.hdl.board.packets import ITEM
 from htmtwin.hdl.board.wire import (
     FINGERPRINT_BYTES,
@@ -18,8 +20,6 @@ from htmtwin.hdl.board.wire import (
     record_bytes,
 )
 from htmtwin.hdl.interface import Interface
-from htmtwin.hdl.pipeline import Position
-from htmtwin.hdl.streams import core_signature
 
 STREAMS = ("beats", "commands", "results", "replies")
 

@@ -7,9 +7,9 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
 from amaranth.lib.wiring import In, Out
 
+from htmtwin.hdl.blocks.pipeline import Position, named, ram
+from htmtwin.hdl.blocks.streams import pulse
 from htmtwin.hdl.board.wire import CRC_BYTES, END, ESCAPE, ESCAPED_END, ESCAPED_ESCAPE, HEADER_BYTES
-from htmtwin.hdl.pipeline import Position, named, ram
-from htmtwin.hdl.streams import pulse
 
 # A packet is its bytes, and then an item with `end` set, which carries none.
 ITEM = data.StructLayout({"byte": 8, "end": 1})

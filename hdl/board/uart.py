@@ -8,8 +8,8 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
+from htmtwin.hdl.blocks.streams import pulse
 from htmtwin.hdl.board.wire import BITS_A_BYTE
-from htmtwin.hdl.streams import pulse
 
 
 def _bit_clock(m: Module, clocks_a_bit: Fraction, running: Any, start: Fraction) -> Signal:

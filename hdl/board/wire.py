@@ -11,8 +11,8 @@ import json
 
 from amaranth.lib import data
 
+from htmtwin.hdl.blocks.streams import beat_layout
 from htmtwin.hdl.interface import Interface
-from htmtwin.hdl.streams import beat_layout
 
 VERSION = 1
 END, ESCAPE, ESCAPED_END, ESCAPED_ESCAPE = 0xC0, 0xDB, 0xDC, 0xDD

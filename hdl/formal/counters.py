@@ -5,12 +5,12 @@ from typing import Any
 from amaranth.hdl import Array, Cat, Mux, Signal, signed
 
 from htmtwin.design import BlockDesign
-from htmtwin.hdl.block import memory
-from htmtwin.hdl.block.geometry import Geometry
+from htmtwin.hdl.blocks.pipeline import named
+from htmtwin.hdl.cores.block import memory
+from htmtwin.hdl.cores.block.geometry import Geometry
+from htmtwin.hdl.cores.recognizer.counters import clamped_step
 from htmtwin.hdl.formal.harness import Harness
 from htmtwin.hdl.formal.ports import CoreHarness
-from htmtwin.hdl.pipeline import named
-from htmtwin.hdl.recognizer.counters import clamped_step
 
 
 def _clamp(value: Any, bits: int) -> Any:

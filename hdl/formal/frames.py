@@ -8,10 +8,10 @@ from typing import Any
 
 from amaranth.hdl import Cat, Mux, Signal
 
+from htmtwin.hdl.blocks.framer import Framer
+from htmtwin.hdl.blocks.pipeline import named
 from htmtwin.hdl.formal.harness import Follower
 from htmtwin.hdl.formal.ports import CoreHarness
-from htmtwin.hdl.framer import Framer
-from htmtwin.hdl.pipeline import named
 
 # More than these small cores need; a proof fails if it is not.
 PATIENCE = 20

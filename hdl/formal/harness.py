@@ -5,7 +5,7 @@ from typing import Any
 from amaranth.asserts import AnyConst, AnySeq
 from amaranth.hdl import Elaboratable, Instance, Module, Mux, ResetSignal, Signal, Value
 
-from htmtwin.hdl.pipeline import named
+from htmtwin.hdl.blocks.pipeline import named
 
 
 class Harness(Elaboratable):

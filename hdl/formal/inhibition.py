@@ -5,10 +5,10 @@ from typing import Any
 from amaranth.hdl import Array, Cat, Const, Mux, Signal
 
 from htmtwin.design import BlockDesign
-from htmtwin.hdl.block.geometry import Geometry
-from htmtwin.hdl.block.inhibition import Inhibition
+from htmtwin.hdl.blocks.pipeline import named
+from htmtwin.hdl.cores.block.geometry import Geometry
+from htmtwin.hdl.cores.block.inhibition import Inhibition
 from htmtwin.hdl.formal.harness import Harness
-from htmtwin.hdl.pipeline import named
 
 
 class InhibitionRule(Harness):

@@ -3,13 +3,13 @@
 from amaranth.hdl import Array, Cat, Mux, Signal
 
 from htmtwin.design import BlockDesign
-from htmtwin.hdl.block.geometry import Geometry
-from htmtwin.hdl.block.matcher import Matcher
+from htmtwin.hdl.blocks.pipeline import named
+from htmtwin.hdl.blocks.results import ResultSender
+from htmtwin.hdl.blocks.streams import summary_layout
+from htmtwin.hdl.cores.block.geometry import Geometry
+from htmtwin.hdl.cores.block.matcher import Matcher
 from htmtwin.hdl.formal.harness import Follower, Harness
 from htmtwin.hdl.interface import Interface
-from htmtwin.hdl.pipeline import named
-from htmtwin.hdl.results import ResultSender
-from htmtwin.hdl.streams import summary_layout
 
 
 class Scores(Harness):

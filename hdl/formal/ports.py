@@ -8,8 +8,8 @@ from amaranth.lib import stream, wiring
 
 from htmtwin.arrays import Ints
 from htmtwin.design import PipelineDesign
+from htmtwin.hdl.blocks.pipeline import named
 from htmtwin.hdl.formal.harness import Harness
-from htmtwin.hdl.pipeline import named
 from htmtwin.hdl.top import build_core
 
 

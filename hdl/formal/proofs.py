@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from htmtwin.design import BlockDesign, RecognizerDesign, parse_design, require_kind
-from htmtwin.hdl.block import memory
+from htmtwin.hdl.cores.block import memory
 from htmtwin.hdl.formal.counters import BlockCounters, RecognizerStep
 from htmtwin.hdl.formal.frames import FramesIn, FramesThrough, Progress
 from htmtwin.hdl.formal.harness import Harness

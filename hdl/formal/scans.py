@@ -10,12 +10,12 @@ from amaranth.hdl import Fragment, Module, Mux
 from amaranth.lib import wiring
 
 from htmtwin.design import RecognizerDesign, require_kind
+from htmtwin.hdl.blocks.pipeline import named
+from htmtwin.hdl.cores.recognizer import scanner
+from htmtwin.hdl.cores.recognizer.geometry import Geometry
 from htmtwin.hdl.formal.frames import PATIENCE, FrameHarness
 from htmtwin.hdl.formal.harness import Harness
 from htmtwin.hdl.formal.ports import CoreHarness
-from htmtwin.hdl.pipeline import named
-from htmtwin.hdl.recognizer import scanner
-from htmtwin.hdl.recognizer.geometry import Geometry
 
 
 class _Unspecified(wiring.Component):

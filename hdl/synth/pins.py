@@ -7,8 +7,8 @@ from amaranth.hdl import Cat, ClockSignal, Instance, Module, Mux, ResetSignal, S
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from htmtwin.hdl.blocks.pipeline import register
 from htmtwin.hdl.interface import Port
-from htmtwin.hdl.pipeline import register
 
 
 class SerialPins(wiring.Component):

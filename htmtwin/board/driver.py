@@ -12,10 +12,10 @@ from htmtwin.board.link import ATTEMPTS, Line, Link, LinkError
 from htmtwin.design import PipelineDesign
 from htmtwin.errors import InputError
 from htmtwin.golden.checks import check_frames, check_labels
+from htmtwin.hdl.blocks.streams import beat_layout, command_layout, reply_layout, result_layout
 from htmtwin.hdl.board import wire
 from htmtwin.hdl.board.wire import Kind
 from htmtwin.hdl.interface import Flag, Operation
-from htmtwin.hdl.streams import beat_layout, command_layout, reply_layout, result_layout
 from htmtwin.hdl.top import build_interface
 
 COMMAND_CLOCKS = 200

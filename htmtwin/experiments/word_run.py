@@ -19,9 +19,9 @@ from htmtwin.errors import InputError
 from htmtwin.files import write_text
 from htmtwin.golden.pipeline import build_pipeline
 from htmtwin.golden.words import Verdicts, Words, WordStage
+from htmtwin.hdl.cores.words.export import word_interface
+from htmtwin.hdl.cores.words.interface import Contents
 from htmtwin.hdl.top import build_interface
-from htmtwin.hdl.words.export import word_interface
-from htmtwin.hdl.words.interface import Contents
 from htmtwin.model_file import Model
 from htmtwin.models import Character, model_workload, read_files, train
 from htmtwin.sim.cores.frames import FrameCore

@@ -22,7 +22,7 @@ from htmtwin.experiments.word_run import glyph_scores
 from htmtwin.experiments.word_trials import Handwriting, Trials, choose_margins, run_trials
 from htmtwin.golden.run import run_golden
 from htmtwin.golden.words import Words, WordStage
-from htmtwin.hdl.words.export import word_interface
+from htmtwin.hdl.cores.words.export import word_interface
 from htmtwin.models import train
 from htmtwin.plots import save_figure
 

@@ -23,8 +23,8 @@ from htmtwin.files import atomic_path
 from htmtwin.golden.pipeline import stage_records
 from htmtwin.golden.recognizer.pipeline import RecognizerPipeline
 from htmtwin.golden.recognizer.views import training_stream
-from htmtwin.hdl.crossbar.core import CrossbarCore
-from htmtwin.hdl.crossbar.geometry import SHARE_BITS, WRITE_CLOCKS, WRITES, CrossbarGeometry, Tiles
+from htmtwin.hdl.cores.crossbar.core import CrossbarCore
+from htmtwin.hdl.cores.crossbar.geometry import SHARE_BITS, WRITE_CLOCKS, WRITES, CrossbarGeometry, Tiles
 from htmtwin.hdl.interface import Flag
 from htmtwin.sim.circuits.checks import Check, CircuitResult, compare
 from htmtwin.sim.circuits.crossbar_mixed_pins import (

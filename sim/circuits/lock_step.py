@@ -15,9 +15,9 @@ from htmtwin.arrays import Ints
 from htmtwin.compare import Mismatch
 from htmtwin.data.frames import Workload
 from htmtwin.files import remove_output, write_text
+from htmtwin.hdl.cores.mixed import MIXED_TOP, MixedTop
 from htmtwin.hdl.export import convert
 from htmtwin.hdl.interface import Operation, value_dtype
-from htmtwin.hdl.mixed import MIXED_TOP, MixedTop
 from htmtwin.sim.bench.icarus import build_icarus
 from htmtwin.sim.cores.frames import FrameCore
 from htmtwin.sim.observed import Stages

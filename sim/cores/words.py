@@ -13,9 +13,9 @@ from htmtwin.bits import pack_bytes, pack_rows, read_field, to_bits
 from htmtwin.design.words import LENGTH_BITS, WordDesign
 from htmtwin.golden.pipeline import Pipeline
 from htmtwin.golden.words import Words, WordStage
+from htmtwin.hdl.cores.words.export import READER_TOP, WORDS_TOP, export_reader, export_words
+from htmtwin.hdl.cores.words.interface import Contents, WordFlag, WordInterface
 from htmtwin.hdl.interface import MALFORMED, Flag, StateArray
-from htmtwin.hdl.words.export import READER_TOP, WORDS_TOP, export_reader, export_words
-from htmtwin.hdl.words.interface import Contents, WordFlag, WordInterface
 from htmtwin.sim.bench.protocol import Columns, Log, column
 from htmtwin.sim.cores.base import Core
 from htmtwin.sim.cores.control import ControlPort

@@ -14,12 +14,12 @@ from htmtwin.data.frames import Workload
 from htmtwin.design import PipelineDesign
 from htmtwin.errors import InputError
 from htmtwin.files import write_text
+from htmtwin.hdl.cores.words.export import WORDS_TOP
 from htmtwin.hdl.mutants.faults import Faults, plant
 from htmtwin.hdl.mutants.netlist import Mutant, Netlist
 from htmtwin.hdl.mutants.ports import Ports
 from htmtwin.hdl.mutants.proofs import Finding, Prover, Verdict
 from htmtwin.hdl.top import build_interface
-from htmtwin.hdl.words.export import WORDS_TOP
 from htmtwin.progress import announce, progress_bar
 from htmtwin.sim.bench.verilator import build_fast
 from htmtwin.sim.check import Options

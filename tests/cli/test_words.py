@@ -7,7 +7,7 @@ from PIL import Image
 from htmtwin.data import load_dataset
 from htmtwin.design import load_design, save_design, with_keys
 from htmtwin.experiments import words as experiment
-from htmtwin.hdl.words import top
+from htmtwin.hdl.cores.words import top
 from htmtwin.models import train
 
 LEXICON = "word\n012\n2210\n\n10\n"

@@ -8,9 +8,9 @@ from amaranth.sim import Simulator
 
 from htmtwin.design import load_design, with_keys
 from htmtwin.golden.recognizer.pipeline import RecognizerPipeline
-from htmtwin.hdl.crossbar.core import CrossbarCore
-from htmtwin.hdl.crossbar.geometry import WRITES, CrossbarGeometry, Tiles
-from htmtwin.hdl.crossbar.memory import CrossbarMemory
+from htmtwin.hdl.cores.crossbar.core import CrossbarCore
+from htmtwin.hdl.cores.crossbar.geometry import WRITES, CrossbarGeometry, Tiles
+from htmtwin.hdl.cores.crossbar.memory import CrossbarMemory
 from htmtwin.hdl.interface import Flag, Operation
 
 

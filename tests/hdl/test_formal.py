@@ -7,20 +7,21 @@ import pytest
 from amaranth.back import rtlil
 from amaranth.hdl import Const, Mux, Signal
 
-from htmtwin.hdl import pipeline, yowasp
-from htmtwin.hdl.block import inhibition, matcher
-from htmtwin.hdl.block.controller import Controller
-from htmtwin.hdl.block.memory import TemporalMemory
+from htmtwin.hdl import yowasp
+from htmtwin.hdl.blocks import pipeline
+from htmtwin.hdl.blocks.framer import Framer
+from htmtwin.hdl.blocks.results import ResultSender
+from htmtwin.hdl.cores.block import inhibition, matcher
+from htmtwin.hdl.cores.block.controller import Controller
+from htmtwin.hdl.cores.block.memory import TemporalMemory
+from htmtwin.hdl.cores.recognizer import counters
+from htmtwin.hdl.cores.recognizer.control import Control
+from htmtwin.hdl.cores.recognizer.matcher import Matcher
+from htmtwin.hdl.cores.recognizer.scanner import Scanner
 from htmtwin.hdl.formal import run
 from htmtwin.hdl.formal.harness import Harness
 from htmtwin.hdl.formal.proofs import PROOFS, Proof
-from htmtwin.hdl.framer import Framer
 from htmtwin.hdl.model_checking import run_abc, write_aiger
-from htmtwin.hdl.recognizer import counters
-from htmtwin.hdl.recognizer.control import Control
-from htmtwin.hdl.recognizer.matcher import Matcher
-from htmtwin.hdl.recognizer.scanner import Scanner
-from htmtwin.hdl.results import ResultSender
 
 
 def override(block, domain, condition, statement):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from htmtwin.hdl.sparse_trace import SparseTracePort
+from htmtwin.hdl.blocks.sparse_trace import SparseTracePort
 
 PORT = SparseTracePort.of("sdr", length=4, entries=2, value_bits=4)
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from htmtwin.design import load_design
 from htmtwin.design.words import WordDesign
+from htmtwin.hdl.cores.words.interface import WordFlag, WordInterface
 from htmtwin.hdl.interface import Flag, Operation
 from htmtwin.hdl.top import build_interface
-from htmtwin.hdl.words.interface import WordFlag, WordInterface
 from htmtwin.sim.cores.frames import FrameCore
 from htmtwin.sim.stimulus.steps import Commands, FrameBatch, Step
 

@@ -5,7 +5,7 @@ from amaranth.hdl import Mux
 from tampering import tampered_verilog
 
 from htmtwin.design import load_design, with_keys
-from htmtwin.hdl import pipeline, results, streams
+from htmtwin.hdl.blocks import pipeline, results, streams
 from htmtwin.hdl.export import export_verilog
 
 SMALL = ("tiny", "--train", 6, "--test", 4, "--corners", 1, "--timeout", 500)
@@ -28,13 +28,13 @@ def skipping_a_bit(m, name, bits):
 @pytest.mark.parametrize(
     ("target", "replacement", "stage"),
     [
-        ("block.overlap.tree", dropping_a_term, "overlap"),
-        ("block.inhibition.larger", lambda a, b: Mux(a > b, b, a), "sdr"),
-        ("block.memory.times", lambda value, factor: value & 0, "counters"),
-        ("block.controller.is_malformed", lambda flags: flags.short | flags.unknown_label, "counters"),
-        ("block.matcher.popcount", skipping_a_bit, "score"),
-        ("block.core.ResultSender", lambda *given: results.ResultSender(*given, highest_wins=True), "winner"),
-        ("results.is_malformed", lambda flags: streams.is_malformed(flags) & 0, "saturations"),
+        ("cores.block.overlap.tree", dropping_a_term, "overlap"),
+        ("cores.block.inhibition.larger", lambda a, b: Mux(a > b, b, a), "sdr"),
+        ("cores.block.memory.times", lambda value, factor: value & 0, "counters"),
+        ("cores.block.controller.is_malformed", lambda flags: flags.short | flags.unknown_label, "counters"),
+        ("cores.block.matcher.popcount", skipping_a_bit, "score"),
+        ("cores.block.core.ResultSender", lambda *given: results.ResultSender(*given, highest_wins=True), "winner"),
+        ("blocks.results.is_malformed", lambda flags: streams.is_malformed(flags) & 0, "saturations"),
     ],
 )
 def test_a_fault_in_each_block_names_its_stage(target, replacement, stage, htmtwin, monkeypatch):

@@ -10,9 +10,9 @@ from htmtwin.data.frames import make_workload
 from htmtwin.design import load_design, with_keys
 from htmtwin.golden.hierarchy.integer.random_state import random_state
 from htmtwin.golden.run import run_golden
+from htmtwin.hdl.cores.hierarchy import duels, pooling
+from htmtwin.hdl.cores.hierarchy.geometry import Geometry
 from htmtwin.hdl.export import export_verilog, verilog_text
-from htmtwin.hdl.hierarchy import duels, pooling
-from htmtwin.hdl.hierarchy.geometry import Geometry
 from htmtwin.sim.check import Options
 from htmtwin.sim.run import simulate
 

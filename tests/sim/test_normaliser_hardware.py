@@ -10,8 +10,8 @@ from raw_designs import extreme_workload, random_raw_design
 from htmtwin.data import load_dataset
 from htmtwin.data.frames import Frames, Workload, make_workload
 from htmtwin.design import load_design, parse_design, with_keys
+from htmtwin.hdl.cores.normaliser import sampler, solver
 from htmtwin.hdl.export import export_verilog
-from htmtwin.hdl.normaliser import sampler, solver
 from htmtwin.kinds import hardware_of
 from htmtwin.models import train
 

@@ -16,9 +16,9 @@ from htmtwin.golden.recognizer.classifier import RecognizerClassifier, to_arrays
 from htmtwin.golden.recognizer.pooler import outline
 from htmtwin.golden.recognizer.views import training_stream
 from htmtwin.golden.run import run_golden
-from htmtwin.hdl import pipeline
+from htmtwin.hdl.blocks import pipeline
+from htmtwin.hdl.cores.recognizer import counters
 from htmtwin.hdl.export import export_verilog
-from htmtwin.hdl.recognizer import counters
 from htmtwin.hdl.top import build_interface
 from htmtwin.sim.run import simulate
 
@@ -56,7 +56,7 @@ def test_a_slice_of_the_digits_preset_agrees_across_the_freeze_at_a_clock_an_out
 
 
 def test_banks_cut_into_slices_agree(monkeypatch, tmp_path):
-    monkeypatch.setattr("htmtwin.hdl.recognizer.memory.SLICE_BITS", 3)
+    monkeypatch.setattr("htmtwin.hdl.cores.recognizer.memory.SLICE_BITS", 3)
     result = check(TINY, speckled_workload(TINY, 6, 4), tmp_path, power_up=False)
     assert result.passed, result.comparison.first
 
@@ -85,13 +85,13 @@ def tampering(name, change):
     ("target", "replacement", "stage"),
     [
         (
-            "recognizer.entries.clamped_step",
+            "cores.recognizer.entries.clamped_step",
             lambda m, name, c, up, down, by: counters.clamped_step(m, name, c, down, up, by),
             "codebook",
         ),
-        ("pipeline.register", tampering("repeated_at_test", lambda seen: Const(0)), "sdr"),
-        ("recognizer.matcher.register", tampering("vote1_0", lambda vote: vote & 0), "rival"),
-        ("recognizer.memory.register", tampering("down0", lambda down: Const(0)), "counters"),
+        ("blocks.pipeline.register", tampering("repeated_at_test", lambda seen: Const(0)), "sdr"),
+        ("cores.recognizer.matcher.register", tampering("vote1_0", lambda vote: vote & 0), "rival"),
+        ("cores.recognizer.memory.register", tampering("down0", lambda down: Const(0)), "counters"),
     ],
 )
 def test_a_fault_in_each_block_names_its_stage(target, replacement, stage, monkeypatch, tmp_path):

@@ -10,9 +10,9 @@ from lint import unwaived_warnings
 from htmtwin.data.lexicon import random_words
 from htmtwin.design.words import WordDesign
 from htmtwin.golden.words import Words
+from htmtwin.hdl.cores.words import collector, lexicon, searcher, top
+from htmtwin.hdl.cores.words.interface import Contents, WordInterface
 from htmtwin.hdl.interface import padded_bits
-from htmtwin.hdl.words import collector, lexicon, searcher, top
-from htmtwin.hdl.words.interface import Contents, WordInterface
 from htmtwin.sim.check import Options
 from htmtwin.sim.cores.words import WordBatch, WordCore
 from htmtwin.sim.run import check_verilog

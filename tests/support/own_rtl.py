@@ -5,9 +5,9 @@ import numpy as np
 from htmtwin.data.lexicon import random_words
 from htmtwin.design.words import WordDesign
 from htmtwin.golden.words import Words
+from htmtwin.hdl.cores.words.interface import Contents, WordInterface
 from htmtwin.hdl.export import verilog_text
 from htmtwin.hdl.top import build_interface
-from htmtwin.hdl.words.interface import Contents, WordInterface
 from htmtwin.sim.cores.words import WordBatch, WordCore
 
 

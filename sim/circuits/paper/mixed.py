@@ -18,7 +18,7 @@ from htmtwin.design import BlockDesign, require_kind, with_keys
 from htmtwin.errors import InputError
 from htmtwin.golden.block import BlockPipeline
 from htmtwin.golden.pipeline import stage_records
-from htmtwin.hdl.mixed import MixedCore
+from htmtwin.hdl.cores.mixed import MixedCore
 from htmtwin.sim.circuits.checks import Check, CircuitResult
 from htmtwin.sim.circuits.lock_step import NEVER_S, Coupling, Drive, run_in_lock_step
 from htmtwin.sim.circuits.paper.checks import check_decisions

@@ -1,0 +1,124 @@
+"""The `block` design's blocks, wired together."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from amaranth.hdl import Module
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out, connect, flipped
+
+from htmtwin.arrays import Ints
+from htmtwin.hdl.blocks.framer import Framer
+from htmtwin.hdl.blocks.pipeline import has_room
+from htmtwin.hdl.blocks.results import ResultSender
+from htmtwin.hdl.blocks.streams import core_signature, flow, pulse, tap, ticket_layout
+from htmtwin.hdl.cores.block.buffer import CodeBuffer
+from htmtwin.hdl.cores.block.controller import Controller
+from htmtwin.hdl.cores.block.geometry import Geometry
+from htmtwin.hdl.cores.block.inhibition import Inhibition
+from htmtwin.hdl.cores.block.layouts import code_layout
+from htmtwin.hdl.cores.block.matcher import Matcher
+from htmtwin.hdl.cores.block.memory import TemporalMemory
+from htmtwin.hdl.cores.block.overlap import Overlap
+
+# Clocks that a place is held beyond the pipelines' own latency: hand-overs into and out of a queue.
+HANDOVER = 4
+
+
+class Learner(wiring.Component):
+    """All that follows the pooler: code buffer, controller, temporal memory, matcher and result sender.
+
+    A frame may be `opened` only while there is `room`. Its ticket comes no later than its code's `done`, which is
+    `code_latency` clocks after its last beat. The queues are sized so that frames can follow back to back.
+    """
+
+    def __init__(self, geometry: Geometry, code_latency: int, state: Mapping[str, Ints] | None = None) -> None:
+        interface, words, beats = geometry.interface(), geometry.words, geometry.design.frame_beats
+        self.matcher = Matcher(geometry, interface)
+        self.memory = TemporalMemory(geometry, interface, None if state is None else state["counters"])
+        self.controller = Controller(geometry, interface, clear_on_reset=state is None)
+
+        frames_held = -(-(beats + code_latency + words + HANDOVER) // beats)
+        self.frames = 1 << (frames_held - 1).bit_length()
+        self.buffer = CodeBuffer(geometry, interface, self.frames)
+        to_summary = words + self.memory.LATENCY + self.matcher.latency + HANDOVER
+        self.result_places = max(
+            -(-(to_summary + sent) // max(beats, sent)) for sent in (1, geometry.design.classes + 1)
+        )
+        self.sender = ResultSender(interface, self.result_places)
+
+        members = core_signature(interface)
+        del members["beats"], members["trace_overlap"], members["trace_sdr"]
+        frames = {"tickets": In(pulse(ticket_layout(interface))), "code": In(flow(code_layout(geometry)))}
+        super().__init__({"room": Out(1), "opened": In(1), **frames, **members})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.buffer = buffer = self.buffer
+        m.submodules.controller = controller = self.controller
+        m.submodules.memory = memory = self.memory
+        m.submodules.matcher = matcher = self.matcher
+        m.submodules.sender = sender = self.sender
+
+        connect(m, flipped(self.tickets), buffer.tickets)
+        connect(m, flipped(self.code), buffer.code)
+        connect(m, buffer.waiting, controller.frames)
+        connect(m, flipped(self.commands), controller.commands)
+        connect(m, controller.replies, flipped(self.replies))
+        connect(m, memory.read_back, controller.read_back)
+        connect(m, memory.recalled, matcher.recalled)
+        connect(m, matcher.summaries, sender.summaries)
+        connect(m, sender.results, flipped(self.results))
+        started = buffer.waiting.valid & buffer.waiting.ready
+        m.d.comb += [
+            buffer.word.eq(controller.step.word),
+            buffer.release.eq(controller.actions.frame & controller.step.last),
+            self.room.eq(has_room(m, "frames_held", self.frames, self.opened, buffer.release) & ~controller.clearing),
+            controller.result_room.eq(has_room(m, "results_held", self.result_places, started, sender.released)),
+            controller.memory_busy.eq(memory.busy),
+            memory.actions.eq(controller.actions),
+            memory.step.eq(controller.step),
+            memory.slot.eq(controller.slot),
+            memory.value.eq(controller.value),
+            memory.code.eq(buffer.stored),
+            matcher.flags.eq(memory.flags),
+            *tap(self.trace_counters, memory.updated),
+            *tap(self.trace_score, sender.trace_score),
+            *tap(self.trace_winner, sender.trace_winner),
+        ]
+        return m
+
+
+class BlockCore(wiring.Component):
+    """Algorithm 1, learning on chip. With `state` it starts from those counters, and reset keeps them."""
+
+    def __init__(self, geometry: Geometry, state: Mapping[str, Ints] | None = None) -> None:
+        interface = geometry.interface()
+        self.framer = Framer(interface)
+        self.overlap = Overlap(geometry)
+        self.inhibition = Inhibition(geometry)
+        self.learner = Learner(geometry, Framer.LATENCY + self.overlap.latency + self.inhibition.latency, state)
+        super().__init__(core_signature(interface))
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.framer = framer = self.framer
+        m.submodules.overlap = overlap = self.overlap
+        m.submodules.inhibition = inhibition = self.inhibition
+        m.submodules.learner = learner = self.learner
+
+        connect(m, flipped(self.beats), framer.beats)
+        connect(m, framer.pixels, overlap.pixels)
+        connect(m, overlap.overlaps, inhibition.overlaps)
+        connect(m, inhibition.code, learner.code)
+        for name in ("commands", "replies", "results", "trace_counters", "trace_score", "trace_winner"):
+            connect(m, flipped(getattr(self, name)), getattr(learner, name))
+        m.d.comb += [
+            framer.room.eq(learner.room),
+            learner.opened.eq(framer.opened),
+            learner.tickets.valid.eq(framer.pixels.done),
+            learner.tickets.payload.eq(framer.ticket),
+            *tap(self.trace_overlap, overlap.overlaps, overlap.overlaps.payload.values),
+            *tap(self.trace_sdr, inhibition.code, inhibition.code.payload.bits),
+        ]
+        return m

@@ -1,0 +1,153 @@
+"""What a level reads: the frame's pixels, or the merged output of the level below."""
+
+import math
+from typing import Any
+
+from amaranth.hdl import Array, Cat, Module, Mux, Signal
+from amaranth.lib import stream, wiring
+from amaranth.lib.fifo import SyncFIFO
+from amaranth.lib.wiring import In, Out
+
+from htmtwin.design.hierarchy_integer import Layer
+from htmtwin.hdl.blocks.pipeline import Position, larger, named, ram, register
+from htmtwin.hdl.blocks.streams import FLAGS, flow, pixels_layout
+from htmtwin.hdl.cores.hierarchy.level import beliefs_port, nodes_port
+from htmtwin.hdl.cores.hierarchy.matchers import evidence_layout, evidence_port
+from htmtwin.hdl.cores.hierarchy.pieces import looked_up, place_layout
+from htmtwin.hdl.cores.hierarchy.scanner import children_port
+from htmtwin.hdl.interface import Interface
+
+FRAMES = 2
+
+
+class PixelBuffer(wiring.Component):
+    """Stores two frames, and offers each one's flags once it is whole. Taking them drops that frame."""
+
+    def __init__(self, layer: Layer, interface: Interface) -> None:
+        self._layer, self._lanes = layer, interface.design.lanes
+        super().__init__(
+            {
+                "pixels": In(flow(pixels_layout(interface))),
+                "flags": In(FLAGS),
+                "waiting": Out(stream.Signature(FLAGS)),
+                "children": In(children_port(layer)),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        (height, width), lanes, pixels, children = self._layer.inputs, self._lanes, self.pixels, self.children
+        m.submodules.tickets = tickets = SyncFIFO(width=FLAGS.size, depth=FRAMES)
+        m.d.comb += [tickets.w_en.eq(pixels.done), tickets.w_data.eq(self.flags)]
+        wiring.connect(m, tickets.r_stream, wiring.flipped(self.waiting))
+        newest = Position(m, "newest", FRAMES, pixels.done)
+        oldest = Position(m, "oldest", FRAMES, self.waiting.valid & self.waiting.ready)
+
+        beat = Position(m, "beat", width // lanes, pixels.valid, pixels.done)
+        row = Position(m, "row", height, pixels.valid & beat.last, pixels.done)
+        frames = ram(m, "frames", pixels.payload.shape().size, FRAMES << (len(beat.value) + len(row.value)))
+        write, read = frames.write_port(), frames.read_port()
+        m.d.comb += [write.addr.eq(Cat(beat.value, row.value, newest.value)), write.data.eq(pixels.payload)]
+        m.d.comb += write.en.eq(pixels.valid)
+
+        column = children.place.column
+        word = looked_up(m, "word", [x // lanes for x in range(width)], column)
+        lane = register(m, "lane", looked_up(m, "lane_now", [x % lanes for x in range(width)], column), 2)
+        m.d.comb += [
+            read.addr.eq(register(m, "addr", Cat(word, children.place.row, oldest.value))),
+            read.en.eq(register(m, "reading", children.en)),
+            children.value.eq(register(m, "pixel", Array(pixels.payload.shape()(read.data))[lane])),
+            children.rows.eq(height),
+        ]
+        return m
+
+
+class EvidenceMap(wiring.Component):
+    """The children of `layer`: in each square of the nodes `below`, the greatest strength and root of each belief.
+
+    The evidence has a read port for each child of a node, which makes as many copies of its RAM.
+    """
+
+    def __init__(self, below: Layer, layer: Layer) -> None:
+        self._below, self._layer = below, layer
+        super().__init__(
+            {
+                "start": In(1),
+                "nodes": In(nodes_port(below)),
+                "beliefs": In(beliefs_port(below)),
+                "children": In(children_port(layer)),
+                "evidence": In(evidence_port(layer)).array(layer.children),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        self._merge_evidence(m, self._merge_strengths(m))
+        self._count_rows(m)
+        return m
+
+    def _square(self, m: Module, name: str, place: Any) -> Any:
+        """The child that a node below belongs to."""
+        square, merge = Signal(place_layout(self._layer.inputs), name=name), self._layer.level.merge
+        for axis, count in zip(("row", "column"), self._below.nodes, strict=True):
+            m.d.comb += square[axis].eq(
+                looked_up(m, f"{name}_{axis}", [at // merge for at in range(count)], place[axis])
+            )
+        return square
+
+    def _merge_strengths(self, m: Module) -> Any:
+        """Gives whether the node whose beliefs are arriving is the first of its square to have any."""
+        layer, node, children = self._layer, self.nodes.payload, self.children
+        square = self._square(m, "node_square", node.place)
+        strengths = ram(m, "strengths", layer.child_bits, 1 << square.shape().size)
+        write, old, read = strengths.write_port(), strengths.read_port(), strengths.read_port()
+        later = [
+            looked_up(m, f"later_{axis}", [int(at % layer.level.merge > 0) for at in range(count)], node.place[axis])
+            for axis, count in zip(("row", "column"), self._below.nodes, strict=True)
+        ]
+        m.d.comb += [old.addr.eq(square), old.en.eq(self.nodes.valid)]
+        before = named(m, "strength_before", Mux(register(m, "square_begun", Cat(later).any()), old.data, 0))
+        strength = register(m, "new_strength", node.strength)
+        m.d.comb += [
+            write.en.eq(register(m, "writing_strength", self.nodes.valid, reset=True)),
+            write.addr.eq(register(m, "strength_addr", square)),
+            write.data.eq(larger(before, strength)),
+            read.addr.eq(register(m, "child_addr", children.place)),
+            read.en.eq(register(m, "reading_child", children.en)),
+            children.value.eq(register(m, "child", read.data)),
+        ]
+        first = Signal(reset_less=True)
+        with m.If(strength.any()):
+            m.d.sync += first.eq(before == 0)
+        return first
+
+    def _merge_evidence(self, m: Module, first: Any) -> None:
+        layer, belief = self._layer, self.beliefs.payload
+        addr = Signal(evidence_layout(layer))
+        m.d.comb += [addr.group.eq(belief.group), addr.place.eq(self._square(m, "belief_square", belief.place))]
+        evidence = ram(m, "evidence_words", layer.child_bits, 1 << addr.shape().size)
+        write, old = evidence.write_port(), evidence.read_port()
+        m.d.comb += [old.addr.eq(addr), old.en.eq(self.beliefs.valid)]
+        before = register(m, "evidence_before", Mux(first, 0, old.data))
+        roots = [math.isqrt(value) for value in range(1 << layer.widths.bits)]
+        root = register(m, "root", looked_up(m, "root_now", roots, register(m, "belief", belief.value)))
+        m.d.comb += [
+            write.en.eq(register(m, "writing_evidence", self.beliefs.valid, 2, reset=True)),
+            write.addr.eq(register(m, "evidence_addr", addr, 2)),
+            write.data.eq(larger(before, root)),
+        ]
+        for port in self.evidence:
+            read = evidence.read_port()
+            m.d.comb += [read.en.eq(port.en), read.addr.eq(port.addr), port.value.eq(read.data)]
+
+    def _count_rows(self, m: Module) -> None:
+        """A row is complete once its last node has come, and the beliefs that were then arriving have too."""
+        (height, width), merge, place = self._below.nodes, self._layer.level.merge, self.nodes.payload.place
+        ends = [int((row + 1) % merge == 0 or row == height - 1) for row in range(height)]
+        seen = Signal.like(self.children.rows, name="rows_seen")
+        with m.If(self.nodes.valid & (place.column == width - 1) & looked_up(m, "ends_row", ends, place.row)):
+            m.d.sync += seen.eq(seen + 1)
+        with m.If(~self.beliefs.valid):
+            m.d.sync += self.children.rows.eq(seen)
+        with m.If(self.start):
+            m.d.sync += [seen.eq(0), self.children.rows.eq(0)]

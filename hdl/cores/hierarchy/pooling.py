@@ -1,0 +1,145 @@
+"""Summing a level's beliefs over regions, and taking the sums' roots."""
+
+import itertools
+from typing import Any
+
+from amaranth.hdl import Cat, Const, Module, Mux, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from htmtwin.design.hierarchy_integer import POOLING_STEPS, Layer
+from htmtwin.hdl.blocks.pipeline import Position, ram, register
+from htmtwin.hdl.blocks.streams import flow
+from htmtwin.hdl.cores.hierarchy.geometry import Geometry
+from htmtwin.hdl.cores.hierarchy.level import beliefs_port
+from htmtwin.hdl.cores.hierarchy.parameters import READ_LATENCY, read_port
+from htmtwin.hdl.cores.hierarchy.pieces import looked_up
+
+AXES = ("row", "column")
+UPDATE_LATENCY = 2  # from reading a sum to writing it
+
+
+class Pooler(wiring.Component):
+    """Adds each belief to the sums of up to four regions. Once they are whole and it `may_drain`, it sends them out.
+
+    Neighbouring regions are in different RAMs, so all four are added to in one clock. Draining takes a clock a sum
+    and leaves zeros, as a silent drain does after reset. It is `drained` from then until `start`.
+    """
+
+    def __init__(self, layer: Layer) -> None:
+        self._layer = layer
+        super().__init__(
+            {
+                "start": In(1),
+                "beliefs": In(beliefs_port(layer)),
+                "may_drain": In(1),
+                "drained": Out(1),
+                "sums": Out(flow(layer.widths.table_bits)),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        layer, belief = self._layer, self.beliefs.payload
+        walking, sending = Signal(), Signal()
+        group = Position(m, "group", layer.level.groups, walking)
+        column = Position(m, "column", layer.regions[1], walking & group.last)
+        row = Position(m, "row", layer.regions[0], walking & group.last & column.last)
+        last = group.last & column.last & row.last
+        with m.FSM(init="wipe"):
+            with m.State("wipe"):
+                m.d.comb += walking.eq(1)
+                with m.If(last):
+                    m.next = "drained"
+            with m.State("drained"):
+                m.d.comb += self.drained.eq(1)
+                with m.If(self.start):
+                    m.next = "add"
+            with m.State("add"), m.If(self.beliefs.done):
+                m.next = "wait"
+            with m.State("wait"), m.If(self.may_drain):
+                m.next = "drain"
+            with m.State("drain"):
+                m.d.comb += [walking.eq(1), sending.eq(1)]
+                with m.If(last):
+                    m.next = "drained"
+
+        sides = [
+            [self._side(m, axis, parity, region.value, walking) for parity in range(min(2, layer.regions[axis]))]
+            for axis, region in enumerate((row, column))
+        ]
+        group_at = register(m, "group_at", Mux(walking, group.value, belief.group))
+        adding = register(m, "adding", self.beliefs.valid, reset=True)
+        draining = register(m, "draining", walking)
+        emptying = register(m, "emptying", draining, UPDATE_LATENCY)
+        value = register(m, "belief", belief.value)
+        downs = [register(m, f"down{at}", _times(value, share)) for at, (_, share, _) in enumerate(sides[0])]
+        acrosses = [register(m, f"across{at}", share) for at, (_, share, _) in enumerate(sides[1])]
+        drained = Const(0)
+        for y, x in itertools.product(range(len(sides[0])), range(len(sides[1]))):
+            (row_at, _, row_due), (column_at, _, column_due), name = sides[0][y], sides[1][x], f"sums{y}{x}"
+            addr = Cat(group_at, column_at, row_at)
+            sums = ram(m, name, layer.sum_bits, 1 << len(addr))
+            read, write = sums.read_port(), sums.write_port()
+            old = register(m, f"{name}_old", read.data)
+            part = register(m, f"{name}_part", _times(downs[y], acrosses[x]))
+            m.d.comb += [
+                read.addr.eq(addr),
+                read.en.eq((adding | draining) & row_due & column_due),
+                write.addr.eq(register(m, f"{name}_addr", addr, UPDATE_LATENCY)),
+                write.en.eq(register(m, f"{name}_writing", read.en, UPDATE_LATENCY, reset=True)),
+                write.data.eq(Mux(emptying, 0, old + part)),
+            ]
+            drained |= Mux(write.en, old, 0)
+        m.d.comb += [
+            self.sums.payload.eq(register(m, "sum", drained[layer.root_shift :])),
+            self.sums.valid.eq(register(m, "sum_valid", sending, UPDATE_LATENCY + 2, reset=True)),
+            self.sums.done.eq(register(m, "sum_last", sending & last, UPDATE_LATENCY + 2, reset=True)),
+        ]
+        return m
+
+    def _side(self, m: Module, axis: int, parity: int, walked: Any, walking: Any) -> tuple[Any, Any, Any]:
+        """Of the even or the odd regions along an axis: which is meant, the node's share in it, and whether any is."""
+        name, node = f"{AXES[axis]}{parity}", self.beliefs.payload.place[AXES[axis]]
+        shares = [each[parity::2] for each in self._layer.shares(axis)]
+        share = looked_up(m, f"{name}_node_share", [max(each) for each in shares], node)
+        region = looked_up(m, f"{name}_node_region", [each.index(max(each)) for each in shares], node)
+        index = Mux(walking, walked[1:], region)[: (len(shares[0]) - 1).bit_length()]
+        due = Mux(walking, walked[0] == parity, share.any())
+        return (
+            register(m, f"{name}_at", index) if len(index) else index,
+            register(m, f"{name}_share", share),
+            register(m, f"{name}_due", due),
+        )
+
+
+def _times(value: Any, share: Any) -> Any:
+    """A product by 0 to 4, which needs no multiplier."""
+    low = Mux(share[0], value, 0) + Mux(share[1:2], value.shift_left(1), 0)
+    return Mux(share[2:], value.shift_left(2), low)[: len(value) + POOLING_STEPS.bit_length() - 1]
+
+
+class Roots(wiring.Component):
+    """Looks each level's sums up in its table. The levels must take turns, from the lowest."""
+
+    def __init__(self, geometry: Geometry) -> None:
+        widths = geometry.design.integer
+        super().__init__(
+            {
+                "sums": In(flow(widths.table_bits)).array(len(geometry.design.pooled_layers)),
+                "table": Out(read_port(geometry.units["roots"])),
+                "pooled": Out(flow(widths.bits)),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        for level, sums in enumerate(self.sums):
+            with m.If(sums.valid):
+                m.d.comb += [self.table.en.eq(1), self.table.addr.eq(Cat(sums.payload, Const(level, 2)))]
+        m.d.comb += [
+            self.pooled.valid.eq(register(m, "valid", self.table.en, READ_LATENCY, reset=True)),
+            self.pooled.done.eq(register(m, "done", self.sums[-1].done, READ_LATENCY, reset=True)),
+            self.pooled.payload.eq(self.table.data[0]),
+        ]
+        return m

@@ -1,0 +1,171 @@
+"""The projection and the SVM: three passes of one row of multipliers over one memory of weights."""
+
+from typing import Any
+
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, signed, unsigned
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from htmtwin.hdl.blocks.pipeline import Position, named, ram, register
+from htmtwin.hdl.blocks.streams import flow
+from htmtwin.hdl.cores.hierarchy.geometry import Geometry
+from htmtwin.hdl.cores.hierarchy.parameters import READ_LATENCY, read_port
+from htmtwin.hdl.cores.hierarchy.pieces import dot, dot_depth, gather, saturated
+from htmtwin.hdl.interface import index_bits
+
+# What is known of a word of weights: its row's `first` or `last`, and the pass's `final` one.
+TAG = data.StructLayout({"valid": 1, "first": 1, "last": 1, "final": 1})
+PASSES = ("project", "measure", "vote")
+
+
+class TopNode(wiring.Component):
+    """Stores a frame's `pooled` beliefs while it works on those of the frame before, which `start` hands over.
+
+    It projects them to `features`, measures those against each support vector for the `kernel`, and weighs that into
+    `votes`. A frame takes a clock for each word of weights, and about 50 more.
+    """
+
+    def __init__(self, geometry: Geometry) -> None:
+        self._geometry, widths = geometry, geometry.design.integer
+        self._rows = geometry.units["weights"].arrays
+        super().__init__(
+            {
+                "pooled": In(flow(widths.bits)),
+                "start": In(1),
+                "weights": Out(read_port(geometry.units["weights"])),
+                "biases": Out(read_port(geometry.units["biases"])),
+                "table": Out(read_port(geometry.units["kernel"])),
+                "features": Out(flow(signed(widths.bits))),
+                "kernel": Out(flow(widths.table_bits)),
+                "votes": Out(flow(geometry.vote)),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        sending, doing = (
+            Signal(data.StructLayout(dict.fromkeys(PASSES, 1)), name=name) for name in ("sending", "doing")
+        )
+        tag, (pooled_word, feature_word, vote_word), class_ends = self._count(m, sending)
+        self._sequence(m, sending, doing, tag)
+        pooled = self._pooled_operands(m, sending.project, pooled_word)
+        stored = self._stored_operands(m, sending, feature_word, vote_word, class_ends)
+        self._send_results(m, doing, *self._sum_rows(m, doing, tag, pooled, stored))
+        return m
+
+    def _count(self, m: Module, sending: Any) -> tuple[Any, list[Any], Any]:
+        """Gives each word's tag, its place in a row of each pass, and whether a class's votes end with it."""
+        tag, any_pass = Signal(TAG), named(m, "any_pass", sending.as_value().any())
+        words = [
+            Position(m, f"{name}_word", rows.row_words, sending[name])
+            for name, rows in zip(PASSES, self._rows, strict=True)
+        ]
+        weight = Position(m, "weight", self._rows[-1].end, any_pass)
+        rival = Position(m, "rival", self._geometry.design.classes - 1, sending.vote & words[-1].last)
+        m.d.comb += [
+            self.weights.en.eq(any_pass),
+            self.weights.addr.eq(weight.value),
+            tag.valid.eq(any_pass),
+            tag.first.eq(register(m, "row_begins", tag.last | ~any_pass)),
+            tag.last.eq(Cat(sending[name] & word.last for name, word in zip(PASSES, words, strict=True)).any()),
+            tag.final.eq(any_pass & Cat(weight.value == rows.end - 1 for rows in self._rows).any()),
+        ]
+        return tag, [word.value for word in words], sending.vote & words[-1].last & rival.last
+
+    def _sequence(self, m: Module, sending: Any, doing: Any, tag: Any) -> None:
+        """A pass needs all that the one before gives, so `doing` can simply hold still for the whole pipeline."""
+        begin = (self.start, self.features.done, self.kernel.done)
+        with m.If(tag.final):
+            m.d.sync += sending.eq(0)
+        for name, before in zip(PASSES, begin, strict=True):
+            with m.If(register(m, f"begin_{name}", before, reset=True)):
+                m.d.sync += [sending[name].eq(1), doing.eq(0), doing[name].eq(1)]
+
+    def _pooled_operands(self, m: Module, reading: Any, word: Any) -> Any:
+        lanes, pooled, words = self._geometry.top_lanes, self.pooled, self._rows[0].row_words
+        layout = data.ArrayLayout(pooled.payload.shape(), lanes)
+        memory = ram(m, "pooled_words", layout.size, 2 << index_bits(words))
+        write, read = memory.write_port(), memory.read_port()
+        written = Position(
+            m, "pooled_written", words, gather(m, "pooled", write, lanes, pooled.valid, pooled.payload, pooled.done)
+        )
+        bank = Position(m, "bank", 2, self.start).value
+        m.d.comb += [
+            write.addr.eq(Cat(written.value, bank)),
+            read.addr.eq(register(m, "pooled_addr", Cat(word, ~bank))),
+            read.en.eq(register(m, "pooled_reading", reading)),
+        ]
+        return layout(register(m, "pooled_operands", read.data))
+
+    def _stored_operands(self, m: Module, sending: Any, feature_word: Any, vote_word: Any, class_ends: Any) -> Any:
+        """One RAM holds the features and then the kernel, each class's from the start of a word."""
+        design, lanes, features, kernel = self._geometry.design, self._geometry.top_lanes, self.features, self.kernel
+        feature_words, class_words = self._rows[1].row_words, self._rows[2].row_words
+        depth = feature_words + design.classes * class_words
+        layout = data.ArrayLayout(kernel.payload.shape(), lanes)
+        memory = ram(m, "stored_words", layout.size, depth)
+        write, read = memory.write_port(), memory.read_port()
+        vector = Position(m, "vector", design.vectors_per_class, kernel.valid)
+        value = Mux(features.valid, features.payload.as_unsigned(), kernel.payload)
+        last = features.done | (kernel.valid & vector.last)
+        full = gather(m, "stored", write, lanes, named(m, "storing", features.valid | kernel.valid), value, last)
+        class_start = Signal(index_bits(depth), reset_less=True)
+        with m.If(~sending.vote):
+            m.d.sync += class_start.eq(feature_words)
+        with m.Elif(class_ends):
+            m.d.sync += class_start.eq(class_start + class_words)
+        m.d.comb += [
+            write.addr.eq(Position(m, "stored_written", depth, full).value),
+            read.addr.eq(register(m, "stored_addr", Mux(sending.vote, class_start + vote_word, feature_word))),
+            read.en.eq(register(m, "stored_reading", sending.measure | sending.vote)),
+        ]
+        return layout(register(m, "stored_operands", read.data))
+
+    def _sum_rows(self, m: Module, doing: Any, tag: Any, pooled: Any, stored: Any) -> tuple[Any, Any]:
+        """Gives the running sum, and the tag of the last word in it."""
+        geometry, lanes, bits = self._geometry, self._geometry.top_lanes, self._geometry.design.integer.bits
+        tag = register(m, "operand_tag", tag, READ_LATENCY, reset=True)
+        pairs = []
+        for lane, weight in enumerate(self.weights.data):
+            short = [
+                doing[name] for name, rows in zip(PASSES, self._rows, strict=True) if lane > (rows.length - 1) % lanes
+            ]
+            padding = named(m, f"padding{lane}", tag.last & Cat(short).any()) if short else Const(0)
+            difference = named(m, f"difference{lane}", stored[lane][:bits].as_signed() - weight)
+            left = Mux(doing.measure, difference, Mux(doing.project, pooled[lane], stored[lane]))
+            right = Mux(doing.measure, difference, weight)
+            pairs.append(
+                (register(m, f"left{lane}", Mux(padding, 0, left)), register(m, f"right{lane}", Mux(padding, 0, right)))
+            )
+
+        # The bias is asked for as the products are made, and the sum waits for it where they are quicker.
+        depth = max(1 + dot_depth(lanes), READ_LATENCY)
+        part = register(m, "part", dot(m, "sum", pairs), depth - 1 - dot_depth(lanes))
+        tag = register(m, "bias_tag", tag, depth - READ_LATENCY, reset=True)
+        m.d.comb += self.biases.en.eq(tag.valid & tag.first & ~doing.measure)
+        m.d.comb += self.biases.addr.eq(Position(m, "bias", geometry.units["biases"].depth, self.biases.en).value)
+        tag = register(m, "part_tag", tag, READ_LATENCY, reset=True)
+        width = max(geometry.projected.width, geometry.distance.width, geometry.vote.width)
+        total = Signal(width, reset_less=True)
+        m.d.sync += total.eq(Mux(tag.first, Mux(doing.measure, 0, self.biases.data[0]), total) + part)
+        return total, register(m, "total_tag", tag, reset=True)
+
+    def _send_results(self, m: Module, doing: Any, total: Any, tag: Any) -> None:
+        geometry, design = self._geometry, self._geometry.design
+        projected = total[: geometry.projected.width].as_signed().shift_right(design.feature_shift)
+        feature = saturated(m, "feature_now", projected, signed(design.integer.bits))
+        distance = total[design.distance_shift : geometry.distance.width]
+        m.d.comb += [
+            self.table.en.eq(doing.measure & tag.last),
+            self.table.addr.eq(saturated(m, "distance", distance, unsigned(design.integer.table_bits))),
+        ]
+        for name, port, value, clocks in (
+            ("project", self.features, register(m, "feature", feature), 1),
+            ("measure", self.kernel, self.table.data[0], READ_LATENCY),
+            ("vote", self.votes, total, 0),
+        ):
+            m.d.comb += [
+                port.valid.eq(register(m, f"{name}_valid", doing[name] & tag.last, clocks, reset=True)),
+                port.done.eq(register(m, f"{name}_done", doing[name] & tag.final, clocks, reset=True)),
+                port.payload.eq(value),
+            ]

@@ -1,0 +1,107 @@
+"""The digital half of the mixed-signal chip: the temporal memory and matcher, around an analog spatial pooler."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from amaranth.hdl import Array, Cat, Const, Module, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out, connect, flipped
+
+from htmtwin.design import BlockDesign
+from htmtwin.hdl.blocks.framer import Framer
+from htmtwin.hdl.blocks.pipeline import Position
+from htmtwin.hdl.blocks.streams import core_signature, tap
+from htmtwin.hdl.cores.block.core import Learner
+from htmtwin.hdl.cores.block.geometry import Geometry
+from htmtwin.hdl.interface import Interface
+from htmtwin.hdl.top import Top
+
+MIXED_TOP = "htm_mixed"
+
+
+def mixed_interface(design: BlockDesign, settle: int) -> Interface:
+    """`htm_top`'s ports without `trace_overlap`, since the overlaps are voltages."""
+    interface = Geometry(design).interface()
+    traces = tuple(trace for trace in interface.pooler_and_memory_traces if trace.stage != "overlap")
+    return replace(interface, pooler_and_memory_traces=traces, patience=interface.patience + settle)
+
+
+class MixedCore(wiring.Component):
+    """Collects a frame, shows it on `dac` for `settle` clocks, samples `comparators` and learns or matches that code.
+
+    `zero` is high until the frame has been shown for `zeroing` clocks. The wide ports are row-major from the low bits.
+    A frame takes about frame_beats + `settle` + words + 3 clocks.
+    """
+
+    def __init__(self, design: BlockDesign, settle: int, zeroing: int) -> None:
+        self._zeroing = zeroing
+        self._geometry, self._settle, self.interface = Geometry(design), settle, mixed_interface(design, settle)
+        pixel_bits = design.image.height * design.image.width * design.image.bits
+        self.pins = {"dac": Out(pixel_bits), "zero": Out(1, init=1), "comparators": In(design.code_bits)}
+        super().__init__({**core_signature(self.interface), **self.pins})
+
+    def elaborate(self, platform: Any) -> Module:
+        m, geometry = Module(), self._geometry
+        m.submodules.framer = framer = Framer(self.interface)
+        m.submodules.learner = learner = Learner(geometry, code_latency=0)  # frames never follow back to back
+        connect(m, flipped(self.beats), framer.beats)
+        for name in ("commands", "replies", "results", "trace_counters", "trace_score", "trace_winner"):
+            connect(m, flipped(getattr(self, name)), getattr(learner, name))
+
+        busy, arrived, settling, sending = Signal(), Signal(), Signal(), Signal()
+        frame, sampled = Signal(len(self.dac)), Signal(len(self.comparators))
+        waited = Position(m, "waited", self._settle, settling)
+        word = Position(m, "word", geometry.words, sending)
+        with m.If(framer.opened):
+            m.d.sync += busy.eq(1)
+        with m.If(framer.pixels.valid):
+            beat = framer.pixels.payload.as_value()
+            m.d.sync += frame.eq(Cat(frame[len(beat) :], beat))
+        m.d.sync += arrived.eq(framer.pixels.done)
+        with m.If(arrived):
+            m.d.sync += [self.dac.eq(frame), settling.eq(1)]
+        m.d.sync += self.zero.eq(~settling | waited.last | (waited.value + 1 < self._zeroing))
+        with m.If(settling & waited.last):
+            m.d.sync += [sampled.eq(self.comparators), settling.eq(0), sending.eq(1)]
+        with m.If(sending & word.last):
+            m.d.sync += [sending.eq(0), busy.eq(0)]
+
+        words = []
+        for index, columns in enumerate(geometry.order(geometry.block_rows).tolist()):
+            band, group = divmod(index, geometry.groups)
+            edges = Const(group == geometry.groups - 1), Const(band == geometry.bands - 1)
+            words.append(Cat(*(sampled[column] if column >= 0 else Const(0) for column in columns), *edges))
+        code = learner.code
+        m.d.comb += [
+            framer.room.eq(learner.room & ~busy),
+            learner.opened.eq(framer.opened),
+            learner.tickets.valid.eq(framer.pixels.done),
+            learner.tickets.payload.eq(framer.ticket),
+            code.valid.eq(sending),
+            code.done.eq(sending & word.last),
+            code.payload.eq(Array(words)[word.value]),
+            *tap(self.trace_sdr, code, code.payload.bits),
+        ]
+        return m
+
+
+class MixedTop(wiring.Component):
+    """`htm_mixed`: the usual flat ports of a core's `interface`, and its `pins` to the circuit."""
+
+    def __init__(self, core: wiring.Component) -> None:
+        self.core, self.flat = core, Top(core.interface, core)
+        super().__init__({**self.flat.signature.members, **core.pins})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.flat = self.flat
+        m.d.comb += pass_through(self, self.flat, self.flat.signature.members)
+        m.d.comb += pass_through(self, self.core, self.core.pins)
+        return m
+
+
+def pass_through(outer: Any, inner: Any, members: Mapping[str, Any]) -> list[Any]:
+    """Statements that join plain ports of a component to those of the same names on one inside it."""
+    pairs = ((getattr(outer, name), getattr(inner, name), member.flow) for name, member in members.items())
+    return [inside.eq(outside) if flow == In else outside.eq(inside) for outside, inside, flow in pairs]

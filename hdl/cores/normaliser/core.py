@@ -1,0 +1,77 @@
+"""A core behind the normaliser."""
+
+from typing import Any
+
+from amaranth.hdl import Module, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import connect, flipped
+
+from htmtwin.design.normaliser import PLACEMENT, RawDesign
+from htmtwin.hdl.blocks.framer import Framer
+from htmtwin.hdl.blocks.pipeline import Position, named, register
+from htmtwin.hdl.blocks.streams import core_signature, is_malformed, tap
+from htmtwin.hdl.cores.normaliser.moments import Moments
+from htmtwin.hdl.cores.normaliser.sampler import Sampler
+from htmtwin.hdl.cores.normaliser.solver import Solver
+from htmtwin.hdl.interface import Interface
+
+
+class NormalisedCore(wiring.Component):
+    """framer → moments → solver → sampler → `core`, whose results, commands and traces pass straight through.
+
+    One frame is loaded and solved while the one before it is sampled. So a frame takes the longer of its own beats
+    plus about 105 clocks, and the core's beats plus one.
+    """
+
+    def __init__(self, design: RawDesign, interface: Interface, behind: Interface, core: wiring.Component) -> None:
+        self._design, self._interface, self._behind, self._core = design, interface, behind, core
+        super().__init__(core_signature(interface))
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        design = self._design
+        m.submodules.framer = framer = Framer(self._interface)
+        m.submodules.moments = moments = Moments(design)
+        m.submodules.solver = solver = Solver(design)
+        m.submodules.sampler = sampler = Sampler(design, self._behind)
+        m.submodules.behind = core = self._core
+
+        pixels, jobs = framer.pixels, sampler.jobs
+        beat = Position(m, "beat", design.image.width // design.lanes, pixels.valid, pixels.done)
+        row = Position(m, "row", design.image.height, pixels.valid & beat.last, pixels.done)
+        for sink in (moments.beats, sampler.raw):
+            m.d.comb += [sink.valid.eq(pixels.valid), sink.done.eq(pixels.done), sink.payload.pixels.eq(pixels.payload)]
+            m.d.comb += [sink.payload.beat.eq(beat.value), sink.payload.row.eq(row.value)]
+        connect(m, flipped(self.beats), framer.beats)
+        connect(m, moments.moments, solver.moments)
+        connect(m, sampler.beats, core.beats)
+
+        # The sums are the frame's until the sampler has taken its placement; only then may the next frame begin.
+        occupied, ticket = Signal(name="occupied"), Signal.like(framer.ticket, name="ticket", reset_less=True)
+        handed_over = named(m, "handed_over", jobs.valid & jobs.ready)
+        m.d.sync += occupied.eq(framer.opened | (occupied & ~handed_over))
+        m.d.sync += jobs.valid.eq(solver.placement.valid | (jobs.valid & ~jobs.ready))
+        with m.If(pixels.done):
+            m.d.sync += ticket.eq(framer.ticket)
+        m.d.comb += [
+            framer.room.eq(~occupied),
+            moments.clear.eq(register(m, "clear_moments", handed_over)),
+            jobs.payload.ticket.eq(ticket),
+            jobs.payload.placement.eq(solver.placement.payload),
+        ]
+
+        connect(m, flipped(self.commands), core.commands)
+        connect(m, core.results, flipped(self.results))
+        connect(m, core.replies, flipped(self.replies))
+        for trace in self._behind.traces:
+            m.d.comb += tap(getattr(self, trace.name), getattr(core, trace.name))
+        m.d.comb += [
+            *tap(self.trace_normalised, sampler.normalised),
+            self.trace_placement.valid.eq(handed_over & ~is_malformed(ticket.flags)),
+            self.trace_placement.done.eq(handed_over),
+            *(
+                self.trace_placement.payload[slot].eq(jobs.payload.placement[name])
+                for slot, name in enumerate(PLACEMENT)
+            ),
+        ]
+        return m

@@ -1,0 +1,88 @@
+"""Scoring the classes, and deciding whether a training frame needs a correction."""
+
+from typing import Any
+
+from amaranth.hdl import Module, Mux, Signal, signed
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from htmtwin.hdl.blocks.pipeline import Position, Stages, register, tree, tree_depth
+from htmtwin.hdl.blocks.streams import flow, pulse
+from htmtwin.hdl.cores.recognizer.geometry import Geometry
+from htmtwin.hdl.cores.recognizer.layouts import scores_layout, word_layout
+
+
+class Matcher(wiring.Component):
+    """Sums each class's counters, or its template bits, over the active bits: one from each bank a clock.
+
+    `scores` follows a scan's `done`, which must come alone, by 1 + log2(banks) clocks.
+    """
+
+    def __init__(self, geometry: Geometry) -> None:
+        self._design = geometry.design
+        recalled = In(flow(word_layout(geometry))).array(len(geometry.banks))
+        super().__init__({"recalled": recalled, "scores": Out(pulse(scores_layout(geometry)))})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        stages = Stages(vote=1, add=tree_depth(len(self.recalled)), accumulate=1, out=1)
+        done = stages.delay(m, "done", self.recalled[0].done, "vote", "accumulate", reset=True)
+        m.d.comb += self.scores.valid.eq(done)
+        # Whatever was in the adders at reset must not reach a score.
+        flushed = stages.delay(m, "flushed", 1, "vote", "out", reset=True)
+        for label, score in enumerate(self.scores.payload):
+            votes = [
+                register(m, f"vote{label}_{bank}", Mux(word.valid, self._vote(word.payload[label]), 0))
+                for bank, word in enumerate(self.recalled)
+            ]
+            m.d.sync += score.eq(Mux(done | ~flushed, 0, score + tree(m, f"votes{label}", votes)))
+        return m
+
+    def _vote(self, counter: Any) -> Any:
+        return counter >= self._design.memory.sigma if self._design.matcher.kind == "overlap" else counter
+
+
+def verdict_layout(geometry: Geometry) -> data.StructLayout:
+    return data.StructLayout({"rival": geometry.class_bits, "lead": signed(geometry.score_bits + 1), "too_close": 1})
+
+
+class Judge(wiring.Component):
+    """Finds the best class other than `label`, the lowest on a tie, and whether `label` leads it by the margin.
+
+    `verdict` comes classes + 3 clocks after `scores`, and its payload holds until the next scores.
+    """
+
+    def __init__(self, geometry: Geometry) -> None:
+        self._geometry = geometry
+        super().__init__(
+            {
+                "scores": In(pulse(scores_layout(geometry))),
+                "label": In(geometry.class_bits),
+                "verdict": Out(pulse(verdict_layout(geometry))),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        design, verdict = self._geometry.design, self.verdict.payload
+        bits = self._geometry.score_bits
+        stages = Stages(compare=1, subtract=1, test=1, out=1)
+        queue = Signal(scores_layout(self._geometry), name="queue", reset_less=True)
+        own, best = (Signal(signed(bits), name=name, reset_less=True) for name in ("own", "best"))
+        judging, is_label = Signal(name="judging"), Signal(name="is_label", reset_less=True)
+        candidate = Position(m, "candidate", design.classes, judging)
+        m.d.sync += [queue.eq(queue.as_value() >> bits), is_label.eq(candidate.value + 1 == self.label)]
+        with m.If(judging):
+            m.d.sync += judging.eq(~candidate.last)
+            with m.If(is_label):
+                m.d.sync += own.eq(queue[0])
+            with m.Elif(queue[0] > best):
+                m.d.sync += [best.eq(queue[0]), verdict.rival.eq(candidate.value)]
+        with m.If(self.scores.valid):
+            m.d.sync += [queue.eq(self.scores.payload), judging.eq(1), is_label.eq(self.label == 0)]
+            m.d.sync += best.eq(-1 << (bits - 1))  # below any score
+        m.d.sync += [verdict.lead.eq(own - best), verdict.too_close.eq(verdict.lead < design.memory.margin)]
+        m.d.comb += self.verdict.valid.eq(
+            stages.delay(m, "last", judging & candidate.last, "compare", "out", reset=True)
+        )
+        return m
