@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from htmtwin.arrays import Bools, Ints
 from htmtwin.data.formats.images import ImageFiles
-from htmtwin.data.scans.paper import Style
+from htmtwin.data.paper import Style
 from htmtwin.errors import InputError, suggestion
 from htmtwin.progress import announce
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from htmtwin.arrays import Bytes, Ints
-from htmtwin.data.scans.strokes import stroke_width
+from htmtwin.data.strokes import stroke_width
 
 Strokes = list[NDArray[Any]]  # each a row of points x + iy, within about 1 of the origin
 

@@ -19,6 +19,7 @@ from htmtwin.plots import save_figure
 
 MOST_CLASSES_WITH_COUNTS = 40
 LONGEST_NAME = 12
+MOST_DRAWN = 50  # templates, or errors
 MOST_FRAMES = 1000
 MOST_WORDS = 20
 LEAST_PAGE_SIDE = 800

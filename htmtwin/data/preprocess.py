@@ -10,8 +10,8 @@ from PIL import Image
 from htmtwin.arrays import Ints
 from htmtwin.data.dataset import Split, highest_pixel
 from htmtwin.data.formats.images import ImageFiles, full_scale
-from htmtwin.data.scans.paper import Floats, Style, remove_paper
-from htmtwin.data.scans.strokes import thickened, without_dust
+from htmtwin.data.paper import Floats, Style, remove_paper
+from htmtwin.data.strokes import thickened, without_dust
 from htmtwin.design import Design
 from htmtwin.design.preprocess import Preprocess
 from htmtwin.progress import progress_bar

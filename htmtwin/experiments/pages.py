@@ -13,7 +13,7 @@ from htmtwin.experiments.photographs import HARDSHIPS, LAYOUTS, STRAY_MARKS, pho
 from htmtwin.model_file import Model
 from htmtwin.models import read_files, train
 from htmtwin.models.calibration import judge
-from htmtwin.models.reading import UNKNOWN
+from htmtwin.pages.reading import UNKNOWN
 from htmtwin.progress import progress_bar
 
 STRAY_PAGES = 15  # of each sort of mark, in a round

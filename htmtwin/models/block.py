@@ -13,7 +13,6 @@ from htmtwin.design import BlockDesign, require_kind
 from htmtwin.golden.pipeline import build_pipeline
 from htmtwin.model_file import Model
 from htmtwin.models.classify import Answers
-from htmtwin.models.drawing import MOST_DRAWN
 
 
 def fit(blank: Model, glyphs: Split, seed: int) -> Model:
@@ -49,7 +48,7 @@ def match_frames(model: Model, frames: Ints) -> Answers:
 
 def draw(model: Model, folder: Path) -> list[Path]:
     """Each class's template."""
-    from htmtwin.data.pictures import draw_frames, printable
+    from htmtwin.data.pictures import MOST_DRAWN, draw_frames, printable
 
     design = require_kind(model.design, BlockDesign)
     templates = (model.arrays["counters"][:MOST_DRAWN] >= design.memory.sigma).astype(np.uint8)

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from htmtwin.arrays import Bools, Ints
 from htmtwin.data.dataset import Split, hold_out, stratified_order
+from htmtwin.data.paper import Floats
 from htmtwin.data.preprocess import glyph_ink
-from htmtwin.data.scans.paper import Floats
-from htmtwin.data.scans.strokes import find_marks, stroke_width
+from htmtwin.data.strokes import find_marks, stroke_width
 from htmtwin.model_file import Calibration, Model, Script, ShapeNetwork
 from htmtwin.models import shapes
 from htmtwin.models.classify import Answers, classify

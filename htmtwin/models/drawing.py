@@ -9,9 +9,7 @@ from htmtwin.data.formats.listing import file_entry
 from htmtwin.kinds import kind_of
 from htmtwin.model_file import Model
 from htmtwin.models.evaluation import Evaluation
-from htmtwin.models.reading import Reading
-
-MOST_DRAWN = 50
+from htmtwin.pages.reading import Reading
 
 
 def draw_learned(model: Model, folder: Path) -> list[Path]:
@@ -21,7 +19,7 @@ def draw_learned(model: Model, folder: Path) -> list[Path]:
 
 def draw_evaluation(found: Evaluation, white: int, folder: Path) -> list[Path]:
     """The confusion matrix, and the errors that the model was surest of."""
-    from htmtwin.data.pictures import draw_confusion, draw_frames, printable
+    from htmtwin.data.pictures import MOST_DRAWN, draw_confusion, draw_frames, printable
 
     names, (frames, winners, confidence) = printable(found.class_names), found.answers
     worst = found.worst_errors[:MOST_DRAWN]

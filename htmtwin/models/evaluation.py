@@ -12,6 +12,7 @@ from htmtwin.data.sources import read_dataset, with_test_split
 from htmtwin.design import PipelineDesign, require_kind
 from htmtwin.errors import InputError
 from htmtwin.model_file import Model
+from htmtwin.models.block import match_frames
 from htmtwin.models.calibration import judge
 from htmtwin.models.classify import Answers
 from htmtwin.progress import announce
@@ -59,8 +60,6 @@ def evaluate(model: Model, source: str | Path = "sample", count: int | None = No
     if _is_leaky(dataset, seen := _seen(model, dataset.test)):
         dataset = _without(dataset, seen)
     if learns_words(model.design, dataset):
-        from htmtwin.models.block import match_frames
-
         words = word_workload(model, dataset, 0, count, seed).test
         return Evaluation(model.class_names, words.labels, match_frames(model, words.images()))
     glyphs = choose_glyphs(relabelled(model, dataset), "test", count, seed, model.design.classes)

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from htmtwin.arrays import Bytes, Ints
 from htmtwin.data.dataset import Split
 from htmtwin.data.non_characters import non_characters
+from htmtwin.data.paper import Floats
 from htmtwin.data.preprocess import to_windows
-from htmtwin.data.scans.paper import Floats
 from htmtwin.design import parse_design
 from htmtwin.model_file import SHAPE_FEATURES, ShapeNetwork
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from htmtwin.arrays import Ints
 from htmtwin.data.dataset import Split
 from htmtwin.data.formats.images import ImageFiles
-from htmtwin.data.scans.paper import Floats
-from htmtwin.data.scans.strokes import stroke_width
+from htmtwin.data.paper import Floats
+from htmtwin.data.strokes import stroke_width
 from htmtwin.model_file import GlyphSizes
 
 NOMINAL_TIMES_STROKE = 100.0  # makes scanned glyphs about as large as HODA's

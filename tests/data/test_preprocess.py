@@ -8,8 +8,8 @@ from htmtwin.data import Split, load_dataset, read_dataset
 from htmtwin.data.formats.images import ImageFiles
 from htmtwin.data.formats.listing import file_entry
 from htmtwin.data.frames import make_workload
+from htmtwin.data.paper import remove_paper
 from htmtwin.data.preprocess import to_windows
-from htmtwin.data.scans.paper import remove_paper
 from htmtwin.design import load_design, parse_design, with_keys
 
 IMAGES, LABELS = sample_digits(1)

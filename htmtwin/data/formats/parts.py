@@ -13,7 +13,7 @@ from htmtwin.arrays import Ints
 from htmtwin.data.dataset import Dataset, Glyphs, Split, class_name, highest_pixel
 from htmtwin.data.formats.images import ImageFiles, to_levels
 from htmtwin.data.limits import MAX_CLASSES, MAX_GLYPHS, MAX_IMAGE_PIXELS, check_limit
-from htmtwin.data.scans.paper import style_of
+from htmtwin.data.paper import style_of
 from htmtwin.errors import InputError
 
 Role = Literal["train", "test"]

@@ -8,7 +8,7 @@ import scipy
 import skimage
 
 from htmtwin.arrays import Bools
-from htmtwin.data.scans.ink import Ink
+from htmtwin.pages.ink import Ink
 
 SHORTEST_SIDE = 20  # pixels
 SQUARE = 0.96  # of its bounding rectangle that a box fills; an ellipse fills 0.79, and a squarish 0 about 0.9

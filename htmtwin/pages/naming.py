@@ -4,18 +4,15 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from htmtwin.arrays import Bytes, Ints
-from htmtwin.data.dataset import Split
-from htmtwin.data.formats.images import ImageFiles
-from htmtwin.data.scans.layout import Line, find_lines, slant, tangled, usual_size
-from htmtwin.data.scans.marks import Mark
 from htmtwin.model_file import Model, Script
-from htmtwin.models.calibration import judge
+from htmtwin.pages.layout import Line, find_lines, slant, tangled, usual_size
+from htmtwin.pages.marks import Mark
 
 SURE = 0.9
 MISPLACED = 0.05  # the most confidence in a mark whose size or place fits no character
@@ -45,45 +42,39 @@ class Answer:
 Named = list[list[tuple[Mark, Answer]]]  # by line
 
 
-def name_images(model: Model, images: Sequence[Bytes]) -> list[Answer]:
-    """Each image as one glyph."""
-    answers: dict[int, Answer] = {}
-    # Some designs take images as given only if they all fit, and one image must not sway another's answer.
-    for fitting in (False, True):
-        if which := [at for at, image in enumerate(images) if (image.shape == model.design.image.shape) == fitting]:
-            glyphs = Split(ImageFiles(images[at] for at in which), np.zeros(len(which), dtype=np.int64), "scan")
-            (frames, winners, confidence), unknown = judge(model, glyphs)
-            answers |= dict(
-                zip(which, map(Answer, frames, winners.tolist(), confidence.tolist(), unknown.tolist()), strict=True)
-            )
-    return [answers[at] for at in range(len(images))]
+@dataclass(frozen=True)
+class Reader:
+    """A model, and the function that gives its answer for each image of one glyph."""
+
+    model: Model
+    name: Callable[[Sequence[Bytes]], list[Answer]]
+
+    @property
+    def script(self) -> Script:
+        """What was measured of the training glyphs or, for a model with no calibration, a guess from its classes."""
+        if self.model.calibration and self.model.calibration.script:
+            return self.model.calibration.script
+        return Script(pen=0.11, small_classes=(), dotted=any(map(str.isalpha, self.model.class_names)))
 
 
-def name_pages(model: Model, pages: Sequence[list[Mark]]) -> list[Named]:
+def name_pages(reader: Reader, pages: Sequence[list[Mark]]) -> list[Named]:
     """The lines of characters on each page, read the way up that makes most sense of them."""
-    dotted = script_of(model).dotted
-    drafts = _named(model, [find_lines(marks, dotted=dotted) for marks in pages])
-    return [_upright(model, marks, _finished(model, draft)) for marks, draft in zip(pages, drafts, strict=True)]
+    dotted = reader.script.dotted
+    drafts = _named(reader, [find_lines(marks, dotted=dotted) for marks in pages])
+    return [_upright(reader, marks, _finished(reader, draft)) for marks, draft in zip(pages, drafts, strict=True)]
 
 
-def script_of(model: Model) -> Script:
-    """What was measured of the training glyphs or, for a model with no calibration, a guess from its classes."""
-    if model.calibration and model.calibration.script:
-        return model.calibration.script
-    return Script(pen=0.11, small_classes=(), dotted=any(map(str.isalpha, model.class_names)))
-
-
-def _named(model: Model, pages: Sequence[list[Line]]) -> list[Named]:
-    script = script_of(model)
+def _named(reader: Reader, pages: Sequence[list[Line]]) -> list[Named]:
+    script = reader.script
     placed = [(mark, line) for lines in pages for line in lines for mark in line]
     sizes = {id(line): usual_size(line) for lines in pages for line in lines}
     # Where a class is known by being small, it must keep the pen of its line.
     pens = [script.pen * max(mark.size, sizes[id(line)] * bool(script.small_classes)) for mark, line in placed]
     glyphs = [(mark, pen) for (mark, _), pen in zip(placed, pens, strict=True)]
-    answers = name_images(model, [mark.glyph(pen) for mark, pen in glyphs])
+    answers = reader.name([mark.glyph(pen) for mark, pen in glyphs])
     # The pen's width is our own choice, so a doubtful answer is put to the vote of other widths.
     unsure = [at for at, answer in enumerate(answers) if answer.confidence < SURE and not answer.unknown]
-    others = iter(name_images(model, [glyphs[at][0].glyph(glyphs[at][1] * pen) for at in unsure for pen in OTHER_PENS]))
+    others = iter(reader.name([glyphs[at][0].glyph(glyphs[at][1] * pen) for at in unsure for pen in OTHER_PENS]))
     for at in unsure:
         answers[at] = _voted([answers[at], *itertools.islice(others, len(OTHER_PENS))])
     found = iter(answers)
@@ -98,14 +89,14 @@ def _voted(answers: list[Answer]) -> Answer:
     return replace(best, confidence=support(best))
 
 
-def _finished(model: Model, draft: Named) -> Named:
-    lines = [_in_place(model, _mended(model, line)) for line in _without_dividers(_as_one(model, draft))]
+def _finished(reader: Reader, draft: Named) -> Named:
+    lines = [_in_place(reader, _mended(reader, line)) for line in _without_dividers(_as_one(reader, draft))]
     lines = _without_debris(lines)
     unplaced = tangled([[mark for mark, _ in line] for line in lines])
     return [[(mark, answer.times(TANGLED) if mark in unplaced else answer) for mark, answer in line] for line in lines]
 
 
-def _as_one(model: Model, draft: Named) -> Named:
+def _as_one(reader: Reader, draft: Named) -> Named:
     """With no neighbours to show its size, a character that is broken across looks like a short column."""
     pieces = [piece for line in draft for piece in line]
     if len(draft) < 2 or len(pieces) > 3 or math.prod(answer.confidence for _, answer in pieces) > 0.5:
@@ -113,7 +104,7 @@ def _as_one(model: Model, draft: Named) -> Named:
     whole = functools.reduce(operator.or_, (mark for mark, _ in pieces))
     if any(upper.gap(lower) > 0.15 * whole.size for (upper, _), (lower, _) in itertools.pairwise(pieces)):
         return draft
-    (joined,) = _named(model, [[[whole]]])
+    (joined,) = _named(reader, [[[whole]]])
     return joined if joined[0][0][1].confidence > SURE else draft
 
 
@@ -132,7 +123,7 @@ def _without_dividers(lines: Named) -> Named:
     return list(filter(None, kept))
 
 
-def _mended(model: Model, line: list[tuple[Mark, Answer]]) -> list[tuple[Mark, Answer]]:
+def _mended(reader: Reader, line: list[tuple[Mark, Answer]]) -> list[tuple[Mark, Answer]]:
     """Join two close marks where they are more likely one character than two."""
     size, line = usual_size([mark for mark, _ in line]), list(line)
     tried: set[tuple[Mark, Mark]] = set()
@@ -146,7 +137,7 @@ def _mended(model: Model, line: list[tuple[Mark, Answer]]) -> list[tuple[Mark, A
         if not pairs:
             return line
         tried |= {(left, right) for left, right, _ in pairs.values()}
-        (wholes,) = _named(model, [[[left | right] for left, right, _ in pairs.values()]])
+        (wholes,) = _named(reader, [[[left | right] for left, right, _ in pairs.values()]])
         for (at, (_, right, odds)), ((mark, answer),) in reversed(list(zip(pairs.items(), wholes, strict=True))):
             if line[at + 1][0] is right and answer.confidence > SURE:
                 line[at : at + 2] = [(mark, answer.times(odds / (1 + odds)))]
@@ -164,9 +155,9 @@ def _odds_of_halves(left: Mark, right: Mark, size: float) -> float:
     return 4 if whole.width <= whole.height and (gap <= 0.1 or overlap > 0) and whole.height <= 1.3 * size else 0.4
 
 
-def _in_place(model: Model, line: list[tuple[Mark, Answer]]) -> list[tuple[Mark, Answer]]:
+def _in_place(reader: Reader, line: list[tuple[Mark, Answer]]) -> list[tuple[Mark, Answer]]:
     """Scaled to the frame, a comma is a fine 1 and a point a fine 0. Only the line around them tells."""
-    script, marks = script_of(model), [mark for mark, _ in line]
+    script, marks = reader.script, [mark for mark, _ in line]
     size = usual_size(marks)
     bodies = [mark for mark in marks if mark.size >= 0.7 * size]
     checked = []
@@ -174,7 +165,7 @@ def _in_place(model: Model, line: list[tuple[Mark, Answer]]) -> list[tuple[Mark,
         beside = sorted(bodies, key=lambda body: abs(body.x - mark.x))[:2]
         depth = float(np.mean([(mark.y - body.box[0]) / body.height for body in beside]))
         tiny, low = mark.size < 0.28 * size or (mark.is_dot and mark.size < 0.5 * size), depth > 0.85
-        if not model.shapes:
+        if not reader.model.shapes:
             misshapen = not script.dotted and not mark.is_dot and mark.width > 1.6 * mark.height
             misplaced = misshapen or (tiny and depth > 0.7)
         else:
@@ -225,7 +216,7 @@ def _fits(mark: Mark, line: Line) -> bool:
     return not mark.doubtful or (near and 0.5 * size <= mark.size <= 1.6 * size)
 
 
-def _upright(model: Model, marks: list[Mark], level: Named) -> Named:
+def _upright(reader: Reader, marks: list[Mark], level: Named) -> Named:
     """Try other turns of a page that reads badly as it is. If two read alike, the confidence is shared."""
     bodies = [mark for line in level for mark, _ in line if not mark.is_dot]
     if len(bodies) < 2:
@@ -235,12 +226,12 @@ def _upright(model: Model, marks: list[Mark], level: Named) -> Named:
         odds[angle] = 1
     if _legibility(level) < math.log(SURE):
         odds |= TURN_ODDS.items()
-    dotted, readings = script_of(model).dotted, [(len(bodies) * _legibility(level), level)]
+    dotted, readings = reader.script.dotted, [(len(bodies) * _legibility(level), level)]
     for angle, prior in odds.items():
         turned = [replace(mark, angle=angle) for mark in marks]
         if angle in TURN_ODDS and abs(further := slant([mark for mark in turned if not mark.is_dot])) >= LEAST_SLANT:
             turned = [replace(mark, angle=angle + further) for mark in marks]
-        lines = _finished(model, _named(model, [find_lines(turned, dotted=dotted)])[0])
+        lines = _finished(reader, _named(reader, [find_lines(turned, dotted=dotted)])[0])
         # A row of dashes on its side would be a perfect column of ones.
         if len({answer.winner for line in lines for _, answer in line if not answer.unknown}) > (angle in TURN_ODDS):
             readings.append((len(bodies) * _legibility(lines) + math.log(prior), lines))

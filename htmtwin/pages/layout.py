@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from htmtwin.data.scans.ink import weighted_median
-from htmtwin.data.scans.marks import Mark
+from htmtwin.pages.ink import weighted_median
+from htmtwin.pages.marks import Mark
 
 Line = list[Mark]
 

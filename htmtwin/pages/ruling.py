@@ -9,8 +9,8 @@ import skimage
 from numpy.typing import NDArray
 
 from htmtwin.arrays import Bools, Ints
-from htmtwin.data.scans.ink import Ink, Writing, measure_writing
-from htmtwin.data.scans.paper import Floats
+from htmtwin.data.paper import Floats
+from htmtwin.pages.ink import Ink, Writing, measure_writing
 
 STEEPEST = 0.3  # slope
 SHORTEST_PENS = 6

@@ -13,11 +13,11 @@ from PIL import Image
 
 from htmtwin.arrays import Bools, Bytes, Ints
 from htmtwin.data.limits import check_limit
-from htmtwin.data.scans.boxes import without_boxes
-from htmtwin.data.scans.ink import LEAST_STROKES, Ink, Writing, boxes_of, find_ink, measure_writing, weighted_median
-from htmtwin.data.scans.paper import Floats
-from htmtwin.data.scans.ruling import without_ruling
-from htmtwin.data.scans.strokes import stroke_width, widened
+from htmtwin.data.paper import Floats
+from htmtwin.data.strokes import stroke_width, widened
+from htmtwin.pages.boxes import without_boxes
+from htmtwin.pages.ink import LEAST_STROKES, Ink, Writing, boxes_of, find_ink, measure_writing, weighted_median
+from htmtwin.pages.ruling import without_ruling
 
 MAX_MARKS = 5000
 GLYPH_SIZE, GLYPH_MARGIN = 48, 4

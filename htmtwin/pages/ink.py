@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from htmtwin.arrays import Bytes, Ints
-from htmtwin.data.scans.paper import WIDEST_STROKE, Floats, ink_is_dark, is_clean
+from htmtwin.data.paper import WIDEST_STROKE, Floats, ink_is_dark, is_clean
 
 SMALL_IMAGE = 128  # pixels a side; it may be a crop that shows little paper
 FAINTEST = 0.08  # of the paper's light; ink takes at least this much

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from htmtwin.arrays import Bools, Ints
-from htmtwin.data.scans.paper import Floats
+from htmtwin.data.paper import Floats
 
 FAINT = 0.12  # of the ink's full strength; a mark extends over the pixels above it
 STRONG = 0.35  # a mark that never gets this strong is a smudge

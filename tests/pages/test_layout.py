@@ -9,12 +9,12 @@ from PIL import Image, ImageDraw, ImageFilter
 from scans import enlarged
 
 from htmtwin.data import load_dataset
-from htmtwin.data.scans.boxes import without_boxes
-from htmtwin.data.scans.ink import find_ink
-from htmtwin.data.scans.layout import find_lines, tangled
-from htmtwin.data.scans.marks import find_page
 from htmtwin.errors import InputError
 from htmtwin.experiments.photographs import HARDSHIPS, LAYOUTS, photograph
+from htmtwin.pages.boxes import without_boxes
+from htmtwin.pages.ink import find_ink
+from htmtwin.pages.layout import find_lines, tangled
+from htmtwin.pages.marks import find_page
 
 SAMPLE = load_dataset("sample")
 IMAGES, _ = sample_digits(1)

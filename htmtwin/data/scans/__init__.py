@@ -1,1 +1,0 @@
-"""Finding the writing in a scan or a photo."""

@@ -1,0 +1,1 @@
+"""Finding the characters in a scan or a photo."""
