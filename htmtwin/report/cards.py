@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from htmtwin.report.checks import checks_of, coverage_parts, failure_parts, scope_of
-from htmtwin.report.parts import Bars, Confusion, Figures, Note, Part, Table, percent, table_of, text
+from htmtwin.report.checks import checks_of, coverage_elements, failure_elements, scope_of
+from htmtwin.report.elements import Bars, Confusion, Element, Figures, Note, Table, percent, table_of, text
 from htmtwin.report.runs import Run
 
 Result = dict[str, Any]
@@ -49,8 +49,8 @@ class Card:
 
     run: Run
     summary: str = ""
-    parts: list[Part] = field(default_factory=list)
-    details: list[Part] = field(default_factory=list)
+    elements: list[Element] = field(default_factory=list)
+    details: list[Element] = field(default_factory=list)
     pictures: dict[str, str] = field(default_factory=dict)
     scope: tuple[str, bool] | None = None
 
@@ -79,14 +79,14 @@ def make_card(run: Run) -> Card:
         figures = {key: text(sum(block[key] for block in blocks)) for key in ("decisions", "mismatches")}
     card = Card(run, "; ".join(f"{value} {label}" for label, value in figures.items()) or result.get("title", ""))
     checks = checks_of(run)
-    failures = [part for name, check in checks.items() if not check.passed for part in failure_parts(name, check)]
-    card.summary = next((part.text for part in failures if isinstance(part, Note)), card.summary)
+    failures = [each for name, check in checks.items() if not check.passed for each in failure_elements(name, check)]
+    card.summary = next((each.text for each in failures if isinstance(each, Note)), card.summary)
     layout = LAYOUTS.get(run.command)
-    card.parts = [
+    card.elements = [
         *failures,
         *([Figures(figures)] if figures else []),
         *(layout(result) if layout else _tables(result)),
-        *(part for check in checks.values() if run.command in SIMULATIONS for part in coverage_parts(check)),
+        *(each for check in checks.values() if run.command in SIMULATIONS for each in coverage_elements(check)),
         *_confusion(result),
         *(Note(note) for note in result.get("notes", ())),
     ]
@@ -111,7 +111,7 @@ def _flat(mapping: Result, prefix: str = "") -> Result:
     return flat
 
 
-def _tables(result: Result) -> Iterator[Part]:
+def _tables(result: Result) -> Iterator[Element]:
     for key, value in result.items():
         if isinstance(value, dict) and value and all(isinstance(each, dict) for each in value.values()):
             value = [{"name": name, **each} for name, each in value.items()]
@@ -119,7 +119,7 @@ def _tables(result: Result) -> Iterator[Part]:
             yield table_of(key.replace("_", " ").capitalize(), list(map(_flat, value)))
 
 
-def _confusion(result: Result) -> Iterator[Part]:
+def _confusion(result: Result) -> Iterator[Element]:
     counts = np.array(result.get("confusion") or [], dtype=np.int64)
     if len(counts) < 2:
         return
@@ -140,7 +140,7 @@ def _corners(result: Result) -> list[tuple[str, list[Result]]]:
     return [("nominal", [result["devices"], *result["blocks"]]), *others]
 
 
-def _analog(result: Result) -> Iterator[Part]:
+def _analog(result: Result) -> Iterator[Element]:
     if "netlists" in result:
         yield Note("Netlists were exported; nothing was simulated.")
         return
@@ -165,7 +165,7 @@ def _analog(result: Result) -> Iterator[Part]:
     yield table_of("Corners", totals, {"name": "corner", **counts})
 
 
-def _paper(result: Result) -> Iterator[Part]:
+def _paper(result: Result) -> Iterator[Element]:
     rows = []
     for row in result["rows"]:
         pair = row["paper"], row["measured"]
@@ -180,7 +180,7 @@ def _decimals(value: float | None) -> str:
     return f"{value:,.2f}" if value is not None and 1 <= abs(value) < 10_000 else text(value)
 
 
-def _resources(result: Result) -> Iterator[Part]:
+def _resources(result: Result) -> Iterator[Element]:
     rows: list[tuple[str, list[str], list[float | None]]] = []
     for key, name in RESOURCES.items():
         if held := result["capacity"].get(key):
@@ -194,13 +194,13 @@ def _resources(result: Result) -> Iterator[Part]:
     yield from _checks(result)
 
 
-def _checks(result: Result) -> Iterator[Part]:
+def _checks(result: Result) -> Iterator[Element]:
     if checks := result.get("checks"):
         columns = {key: key.replace("_", " ") for key in ("name", "passed", "values_compared", "mismatches")}
         yield table_of("Checks", [{"name": name, **check} for name, check in checks.items()], columns)
 
 
-def _sweep(result: Result) -> Iterator[Part]:
+def _sweep(result: Result) -> Iterator[Element]:
     metric, points = result["metric"], result["points"]
     front = [points[number - 1] | {metric: percent(points[number - 1][metric])} for number in result["front"]]
     keys = {key: key for key in ("point", *result["keys"])}
@@ -210,7 +210,7 @@ def _sweep(result: Result) -> Iterator[Part]:
     yield Note(f"Scored by the {result['scored_by']} on validation data.")
 
 
-LAYOUTS: dict[str, Callable[[Result], Iterator[Part]]] = {
+LAYOUTS: dict[str, Callable[[Result], Iterator[Element]]] = {
     "sim": lambda result: iter(()),
     "analog": _analog,
     "reproduce": _paper,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from htmtwin.design import parse_design
-from htmtwin.report.parts import Command, Note, Part, table_of
+from htmtwin.report.elements import Command, Element, Note, table_of
 from htmtwin.report.runs import Run
 from htmtwin.sim.result import CORNERS, CheckResult
 
@@ -38,7 +38,7 @@ def checks_of(run: Run) -> dict[str, CheckResult]:
     return {"": CheckResult.from_dict(run.result | ({"corners": {}} if run.command == "analog" else {}))}
 
 
-def failure_parts(name: str, check: CheckResult) -> Iterator[Part]:
+def failure_elements(name: str, check: CheckResult) -> Iterator[Element]:
     """The failure in words, and the commands that the terminal gave for it."""
     where = " of ".join(filter(None, [check.failed_in, name and f"the {name} check"]))
     if check.failure:
@@ -51,7 +51,7 @@ def failure_parts(name: str, check: CheckResult) -> Iterator[Part]:
         yield Command("Waveform:", advice)
 
 
-def coverage_parts(check: CheckResult) -> Iterator[Part]:
+def coverage_elements(check: CheckResult) -> Iterator[Element]:
     """How much was read back, and each bin of the corner cases."""
     yield Note(f"{check.state_read:,} of the {check.state_size:,} learned values were read back.")
     if check.failed_in == CORNERS:

@@ -17,11 +17,11 @@ from htmtwin.files import atomic_path
 from htmtwin.progress import progress_bar
 from htmtwin.report.cards import TOPICS, Card, make_card
 from htmtwin.report.checks import covered
-from htmtwin.report.footage import has_traces
-from htmtwin.report.parts import Note
+from htmtwin.report.elements import Note
+from htmtwin.report.packing import PackedFrames, pack_frames, side_by_side
 from htmtwin.report.pictures import add_pictures
-from htmtwin.report.reel import Reel, read_reels, side_by_side
 from htmtwin.report.runs import Run, Status, find_runs
+from htmtwin.report.traces import has_traces
 from htmtwin.report.verdict import Verdict, judge
 
 MAX_RUNS = 1000
@@ -50,20 +50,20 @@ def write_report(folder: Path = Path("build"), page: Path | None = None, frames:
         raise InputError(f"{folder} holds {len(runs):,} runs, past the limit of {MAX_RUNS:,}; give one of its folders")
     page = page or folder / "report.html"
     traced = sum(map(has_traces, runs))
-    cards, reels = [], []
+    cards, packs = [], []
     with progress_bar("Reading runs", len(runs), "run") as bar:
         for run in runs:
             card, found = _read(run, traced, frames)
             cards.append(card)
-            reels += [reel for reel in found if reel.frames]
+            packs += [pack for pack in found if pack.frames]
             bar.update()
     cards.sort(key=lambda card: _rank(card.run))
     add_pictures(cards)
-    scenes = sorted(side_by_side(reels), key=_scene_rank)
+    groups = sorted(side_by_side(packs), key=_group_rank)
     report = Report(page, judge([card.run for card in cards]), [card.run for card in cards])
     with atomic_path(page) as partial:
         # A file's name need not be valid text.
-        partial.write_text(_render(folder, report, cards, reels, scenes), encoding="utf-8", errors="replace")
+        partial.write_text(_render(folder, report, cards, packs, groups), encoding="utf-8", errors="replace")
     return report
 
 
@@ -71,28 +71,28 @@ def _rank(run: Run) -> int:
     return get_args(Status).index(run.status)
 
 
-def _scene_rank(scene: list[Reel]) -> tuple[bool, int, int]:
-    return not any(reel.shows_failure for reel in scene), min(_rank(reel.run) for reel in scene), -len(scene)
+def _group_rank(group: list[PackedFrames]) -> tuple[bool, int, int]:
+    return not any(pack.shows_failure for pack in group), min(_rank(pack.run) for pack in group), -len(group)
 
 
-def _read(run: Run, traced: int, frames: Sequence[range]) -> tuple[Card, list[Reel]]:
+def _read(run: Run, traced: int, frames: Sequence[range]) -> tuple[Card, list[PackedFrames]]:
     try:
         card = make_card(run)
     except DAMAGE as error:
         return Card(_damaged(replace(run, result={}), "result.json", error)), []
     if run.command == "sim" and not has_traces(run):
-        card.parts.append(Note("This run left no traces. To see its frames, run it again with --all-traces."))
+        card.elements.append(Note("This run left no traces. To see its frames, run it again with --all-traces."))
     try:
-        reels = read_reels(run, traced, frames)
+        packs = pack_frames(run, traced, frames)
     except DAMAGE as error:
         return replace(card, run=_damaged(run, "Its frames", error)), []
     # Only the hardware must agree in every bit; the circuits have a tolerance.
-    for reel in reels if run.status == "passed" else ():
-        if reel.footage.lane == "hardware" and not reel.comparison.passed:
-            found = reel.comparison.first or "they are empty"
+    for pack in packs if run.status == "passed" else ():
+        if pack.traces.lane == "hardware" and not pack.comparison.passed:
+            found = pack.comparison.first or "they are empty"
             problem = f"It says that it passed, but its traces do not agree: {found}."
-            card.run = reel.run = replace(run, status="failed", problem=problem)
-    return card, reels
+            card.run = pack.run = replace(run, status="failed", problem=problem)
+    return card, packs
 
 
 def _damaged(run: Run, what: str, error: Exception) -> Run:
@@ -101,13 +101,15 @@ def _damaged(run: Run, what: str, error: Exception) -> Run:
     return replace(run, status=status, problem=f"{what} cannot be read: {reason}.")
 
 
-def _render(folder: Path, report: Report, cards: list[Card], reels: list[Reel], scenes: list[list[Reel]]) -> str:
+def _render(
+    folder: Path, report: Report, cards: list[Card], packs: list[PackedFrames], groups: list[list[PackedFrames]]
+) -> str:
     environment = Environment(
         loader=PackageLoader("htmtwin.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    script = "".join(_asset(name) for name in ("draw.js", "scene.js", "probe.js", "stages.js", "viewer.js"))
-    position = {reel.name: index for index, reel in enumerate(reels)}
+    script = "".join(_asset(name) for name in ("draw.js", "columns.js", "probe.js", "stages.js", "viewer.js"))
+    position = {pack.name: index for index, pack in enumerate(packs)}
     scopes = [
         (card.run, *(card.scope or (f"{card.run.name}: {card.run.problem}", False)))
         for card in cards
@@ -117,15 +119,15 @@ def _render(folder: Path, report: Report, cards: list[Card], reels: list[Reel], 
         title=folder.resolve().name,
         verdict=report.verdict,
         covered=covered(scopes),
-        reels=reels,
-        shows_failure=any(reel.shows_failure for reel in reels),
+        packs=packs,
+        shows_failure=any(pack.shows_failure for pack in packs),
         cards=cards,
         topics={
             topic: found for topic in TOPICS if (found := [each for each in enumerate(cards) if each[1].topic == topic])
         },
         viewer={
-            "reels": [reel.as_dict() for reel in reels],
-            "scenes": [[position[reel.name] for reel in scene] for scene in scenes],
+            "packs": [pack.as_dict() for pack in packs],
+            "groups": [[position[pack.name] for pack in group] for group in groups],
         },
         style=_asset("page.css"),
         script=script,

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from htmtwin.report.cards import Card
-from htmtwin.report.parts import Confusion, Note
+from htmtwin.report.elements import Confusion, Note
 from htmtwin.report.runs import Run
 
 PICTURE_BYTES = 16 << 20
@@ -18,16 +18,16 @@ def add_pictures(cards: Iterable[Card]) -> None:
     room = PICTURE_BYTES
     for card in cards:
         for path in _pictures(card.run):
-            if path.stem == "confusion" and any(isinstance(part, Confusion) for part in card.parts):
+            if path.stem == "confusion" and any(isinstance(each, Confusion) for each in card.elements):
                 continue
             try:
                 if (size := path.stat().st_size * 4 // 3) > room:
-                    card.parts.append(Note(f"{path.name} is left out, to keep the page small."))
+                    card.elements.append(Note(f"{path.name} is left out, to keep the page small."))
                     continue
                 card.pictures[path.name] = "data:image/png;base64," + base64.b64encode(path.read_bytes()).decode()
                 room -= size
             except OSError as error:
-                card.parts.append(Note(f"{path.name} cannot be read: {error.strerror}."))
+                card.elements.append(Note(f"{path.name} cannot be read: {error.strerror}."))
 
 
 def _pictures(run: Run) -> list[Path]:

@@ -133,7 +133,7 @@ def test_a_corner_case_that_fails_is_shown_with_its_replay(opened, htmtwin, tmp_
     )
     assert "--frames" not in page.inner_text("body")
     assert "The corner cases stopped at the failure" in page.inner_text("body")
-    page.select_option("#scene", label="sim/tiny")
+    page.select_option("#group", label="sim/tiny")
     expect(page.locator("#caption")).to_contain_text("The failure is in none of these frames")
     page.fill("#number", "170")
     page.press("#number", "Enter")

@@ -7,7 +7,7 @@ from htmtwin.data import load_dataset
 from htmtwin.data.frames import make_workload
 from htmtwin.design import load_design
 from htmtwin.golden.run import run_golden
-from htmtwin.report import reel
+from htmtwin.report import packing
 
 
 def test_a_real_failure_is_shown_where_it_happened(htmtwin, tmp_path):
@@ -42,7 +42,7 @@ def test_no_template_is_guessed_when_classes_are_unknown(tmp_path):
 
 def test_the_recognizers_panels_fit_its_records(tmp_path):
     page = page_of(write_sim(tmp_path / "run", "digits-tiny"))
-    sizes = {panel["stage"]: np.prod(panel["shape"]) for panel in page.viewer["reels"][0]["panels"]}
+    sizes = {panel["stage"]: np.prod(panel["shape"]) for panel in page.viewer["packs"][0]["panels"]}
     found = {stage: len(sides[0]) for frame in page.frames("run").values() for stage, sides in frame["stages"].items()}
     assert found == sizes
 
@@ -52,7 +52,7 @@ def test_a_full_page_drops_only_frames_that_agree(htmtwin, tmp_path, monkeypatch
     odd = {(90, "sdr"): None, (120, "score"): ["x", 1e999, None], (159, "winner"): [9], (200, "winner"): [0]}
     edit_trace(run / "hardware.jsonl", odd)
     (run / "hardware.jsonl").write_text((run / "hardware.jsonl").read_text().replace("Infinity", "1e999"))
-    monkeypatch.setattr(reel, "AGREEING_BYTES", 2)
+    monkeypatch.setattr(packing, "AGREEING_BYTES", 2)
     htmtwin("report", run, "--frames", "7, 50-51")
     frames = Page(run / "report.html").frames("run")
     assert list(frames) == [0, 7, 50, 51, 90, 100, 120, 159, 200]
@@ -60,8 +60,8 @@ def test_a_full_page_drops_only_frames_that_agree(htmtwin, tmp_path, monkeypatch
     assert frames[90]["stages"]["sdr"][1] is None
     assert frames[120]["stages"]["score"][1] == ["x", "inf", None]
 
-    monkeypatch.setattr(reel, "DIFFERING_BYTES", 1)
-    [kept] = page_of(run).viewer["reels"]
+    monkeypatch.setattr(packing, "DIFFERING_BYTES", 1)
+    [kept] = page_of(run).viewer["packs"]
     assert ([frame[0] for frame in kept["frames"]], kept["differing"], kept["traced"]) == ([0, 90, 100], 4, 161)
 
 
@@ -81,8 +81,8 @@ def test_only_runs_of_the_same_design_and_frames_stand_side_by_side(tmp_path):
     edit_trace(mixed / "mixed.jsonl", {(8, "winner"): [9]})
     write_result(mixed, "sim-mixed", {"passed": True}, design=load_design("tiny-circuit").resolved())
     page = page_of(tmp_path)
-    scenes = [[page.viewer["reels"][index]["run"] for index in scene] for scene in page.viewer["scenes"]]
-    assert scenes == [["same", "mixed"], ["other design"], ["other frames"]]
+    groups = [[page.viewer["packs"][index]["run"] for index in group] for group in page.viewer["groups"]]
+    assert groups == [["same", "mixed"], ["other design"], ["other frames"]]
     assert page.of("h1") == ["PASS"]  # the circuit's own check allowed that difference
     assert page.frames("mixed")[8]["mismatches"] == 1
 
@@ -91,7 +91,7 @@ def test_an_analog_tile_is_cut_from_the_input_and_its_voltages_are_compared(tmp_
     images = np.load(write_analog(tmp_path) / "inputs.npz")["images"]
     page = page_of(tmp_path)
     frames = page.frames("analog")
-    assert (page.of("h1"), page.viewer["scenes"]) == (["FAIL"], [[1, 0]])
+    assert (page.of("h1"), page.viewer["groups"]) == (["FAIL"], [[1, 0]])
     assert [number for number in frames if frames[number]["mismatches"]] == [2, 8]
     assert frames[3]["stages"]["input"] == [images[3, 4:8, :4].ravel().tolist()]
     assert "too high" in page.of("td")
@@ -109,8 +109,8 @@ def test_a_crossbars_readings_stand_beside_the_hardware_of_the_same_model(tmp_pa
         write_result(folder, "analog", {"passed": True, "values_compared": 5, "costs": {}}, design=design.resolved())
     edit_trace(tmp_path / "other model/golden.jsonl", {(8, "score"): [9, 9, 9]})
     page = page_of(tmp_path)
-    scenes = [[page.viewer["reels"][index]["run"] for index in scene] for scene in page.viewer["scenes"]]
-    assert scenes == [["sim", "same"], ["other model"]]
+    groups = [[page.viewer["packs"][index]["run"] for index in group] for group in page.viewer["groups"]]
+    assert groups == [["sim", "same"], ["other model"]]
     frames = page.frames("same")
     assert {number: frame["mismatches"] for number, frame in frames.items() if frame["mismatches"]} == {7: 1}
     assert frames[7]["stages"]["tiles"] == [[0, 0, 0, 0, 0, None], [1, 0, -1, 0, 2, None]]

@@ -28,7 +28,7 @@ def test_users_text_stays_text(htmtwin, tmp_path):
     page = Page(tmp_path / "the page.html")
     assert not [tag for tag, attributes in page.tags if tag == "u" or "onclick" in attributes]
     assert [tag for tag, _ in page.tags].count("script") == 2
-    assert page.viewer["reels"][0]["classes"][0] == name
+    assert page.viewer["packs"][0]["classes"][0] == name
     for tag in ("th", "td", "caption", "pre", "p", "code"):
         assert name in page.of(tag)
     assert MARKUP in page.of("bdi")

@@ -96,13 +96,13 @@ class Page(HTMLParser):
         return json.loads(*self.of("script", id="viewer-data"))
 
     def frames(self, run):
-        [reel] = (reel for reel in self.viewer["reels"] if reel["run"] == run)
+        [pack] = (pack for pack in self.viewer["packs"] if pack["run"] == run)
         unpacked = (
-            json.loads(zlib.decompress(base64.b64decode(frame[2])), parse_constant=int) for frame in reel["frames"]
+            json.loads(zlib.decompress(base64.b64decode(frame[2])), parse_constant=int) for frame in pack["frames"]
         )
         return {
             number: {"mismatches": count, **frame}
-            for (number, count, _), frame in zip(reel["frames"], unpacked, strict=True)
+            for (number, count, _), frame in zip(pack["frames"], unpacked, strict=True)
         }
 
 

@@ -22,7 +22,7 @@ function probed(drawn, source, stage, view) {
 }
 
 function probeLines(source, stage, index, { columns, classes, label }) {
-  const whole = columns[0].panel(stage) ?? source.panel(stage), tileOf = column => column.reel !== columns[0].reel && column.placeIn(whole);
+  const whole = columns[0].panel(stage) ?? source.panel(stage), tileOf = column => column.pack !== columns[0].pack && column.placeIn(whole);
   const own = new Area(source.panel(stage)), place = tileOf(source) ? tileOf(source).indexAt(own.rowOf(index), own.columnOf(index)) : index;
   const lines = columns.flatMap(column => {
     const drawing = column.drawing(stage, label), tile = tileOf(column);

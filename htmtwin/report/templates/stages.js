@@ -5,7 +5,7 @@ const MAGNIFIED = { rows: 5, columns: 5, cell: 30 };
 // The first difference of the run that failed or, failing that, of any run.
 function firstDifference(columns) {
   const differing = columns.filter(column => !column.isGolden && column.frame?.first);
-  const column = differing.find(each => !each.reel.passed) ?? differing[0];
+  const column = differing.find(each => !each.pack.passed) ?? differing[0];
   return column && { column, ...column.frame.first, index: column.frame.first.index ?? undefined };
 }
 
@@ -18,7 +18,7 @@ function drawFirstDifference(box, view) {
   const where = [drawing ? stageName(drawing.panel) : stage ?? "the handshake", hasCell && placeText(drawing.panel, index, classes)].filter(Boolean).join(", ");
   const text = values => valueText(drawing.panel, index, values[index], classes);
   const found = hasCell ? `Golden gives ${text(drawing.golden)}, and ${column.title.toLowerCase()} gives ${text(drawing.values)}` : `The check found: ${first.reason}`;
-  const words = element("div", "", element("b", "", `First difference: ${where}${column.reel.window ? " of the tile" : ""}`), element("p", "", `${found}.`));
+  const words = element("div", "", element("b", "", `First difference: ${where}${column.pack.window ? " of the tile" : ""}`), element("p", "", `${found}.`));
   box.className = column.tone;
   box.replaceChildren(words);
   if (!hasCell || drawing.panel.style === "numbers") return;
@@ -30,13 +30,13 @@ function drawFirstDifference(box, view) {
     probed(picture({ ...drawing, ...side, first: index }, area, cell), column, stage, view), element("figcaption", "", title)))));
 }
 
-function laneHeading({ reel, frame, isGolden, title, tone }) {
+function laneHeading({ pack, frame, isGolden, title, tone }) {
   if (isGolden) return element("div", "lane", element("b", "", title), element("small", "", "NumPy"));
   const [status, word] = !frame ? ["done", "not in this page"]
-    : !frame.mismatches ? ["passed", "agrees"] : [tone, reel.passed ? "differs, within its tolerance" : "differs"];
-  const where = reel.window ? element("div", "tile", `row ${reel.window[0]}, column ${reel.window[1]}`) : "";
+    : !frame.mismatches ? ["passed", "agrees"] : [tone, pack.passed ? "differs, within its tolerance" : "differs"];
+  const where = pack.window ? element("div", "tile", `row ${pack.window[0]}, column ${pack.window[1]}`) : "";
   return element("div", "lane", element("b", "", title), element("span", `badge ${status}`, word),
-    element("small", "", element("bdi", "", reel.run), where));
+    element("small", "", element("bdi", "", pack.run), where));
 }
 
 function drawStage(cell, column, stage, view) {
@@ -65,8 +65,8 @@ function drawStages(grid, view) {
   const { columns, tile, zoomed } = view, [height, width] = columns[0].panel("input")?.shape ?? [1, 1];
   const shares = columns.map(column => (column === tile && !zoomed && width > 3 * height ? 0.42 : 1));
   grid.style.setProperty("--lanes", shares.map(share => `minmax(0, ${share}fr)`).join(" "));
-  // The reel with the most panels has those of the others too.
-  const { panels } = columns.map(column => column.reel).reduce((most, reel) => (reel.panels.length > most.panels.length ? reel : most));
+  // The pack with the most panels has those of the others too.
+  const { panels } = columns.map(column => column.pack).reduce((most, pack) => (pack.panels.length > most.panels.length ? pack : most));
   const pending = [], rows = panels.filter(panel => columns.some(column => column.drawing(panel.stage, view.label))).map(panel => {
     const { title, stage, note } = columns[0].panel(panel.stage) ?? panel;
     const cells = columns.map(column => {

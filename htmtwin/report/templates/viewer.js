@@ -1,15 +1,15 @@
 // The frame viewer's controls. The address ends in #run=NAME&frame=NUMBER, so that a frame can be linked to.
 
-const { reels, scenes } = JSON.parse(document.getElementById("viewer-data").textContent);
+const { packs, groups } = JSON.parse(document.getElementById("viewer-data").textContent);
 const ui = Object.fromEntries([...document.querySelectorAll("#frames [id]")].map(each => [each.id, each]));
 const NO_FRAME = -1;
-const state = { scene: [], numbers: [], differing: [], number: 0, columns: [] };
+const state = { group: [], numbers: [], differing: [], number: 0, columns: [] };
 
 function captionOf({ columns, classes, tile, zoomed }) {
-  const { number, scene } = state, frame = columns.find(column => column.frame)?.frame;
+  const { number, group } = state, frame = columns.find(column => column.frame)?.frame;
   if (number === NO_FRAME) return ["The failure is in none of these frames. Step to the right to see them."];
   if (!frame) {
-    const traced = scene.some(reel => reel.spans.some(([from, to]) => from <= number && number <= to));
+    const traced = group.some(pack => pack.spans.some(([from, to]) => from <= number && number <= to));
     return [traced ? `Frame ${number} is not in this page. Add it with: htmtwin report --frames ${number}` : `The traces have no frame ${number}.`];
   }
   const label = frame.label === null ? [] : [" of class ", element("bdi", "", classes[frame.label] ?? String(frame.label))];
@@ -19,8 +19,8 @@ function captionOf({ columns, classes, tile, zoomed }) {
 }
 
 function draw() {
-  const { columns, scene } = state, tile = columns.find(column => column.reel.window && column.reel !== scene[0]);
-  const view = { columns, tile, classes: scene[0].classes, label: ui.template.value, zoomed: Boolean(tile) && ui.zoom.checked, first: firstDifference(columns) };
+  const { columns, group } = state, tile = columns.find(column => column.pack.window && column.pack !== group[0]);
+  const view = { columns, tile, classes: group[0].classes, label: ui.template.value, zoomed: Boolean(tile) && ui.zoom.checked, first: firstDifference(columns) };
   ui.zooming.hidden = !tile;
   ui.caption.replaceChildren(...captionOf(view));
   drawFirstDifference(ui.first, view);
@@ -30,47 +30,47 @@ function draw() {
 }
 
 async function show(number, { linked = true } = {}) {
-  const { scene, numbers } = state;
+  const { group, numbers } = state;
   if (!Number.isInteger(number)) return;
   state.number = number;
-  const columns = await columnsOf(scene, number);
-  if (number !== state.number || scene !== state.scene) return;
+  const columns = await columnsOf(group, number);
+  if (number !== state.number || group !== state.group) return;
   state.columns = columns;
   ui.number.value = number === NO_FRAME ? "" : number;
   ui.slider.value = numbers.findLastIndex(each => each <= number);
   ui.previous.disabled = number <= numbers[0];
   ui.next.disabled = number >= numbers.at(-1);
-  ui.link.href = `#${new URLSearchParams({ run: scene[0].run, frame: number })}`;
+  ui.link.href = `#${new URLSearchParams({ run: group[0].run, frame: number })}`;
   if (linked) history.replaceState(null, "", ui.link.href);
   const frame = columns.find(column => column.frame?.templates)?.frame, labels = Object.keys(frame?.templates ?? {});
-  ui.template.replaceChildren(...labels.map(label => new Option(scene[0].classes[label] ?? label, label, false, Number(label) === frame.label)));
+  ui.template.replaceChildren(...labels.map(label => new Option(group[0].classes[label] ?? label, label, false, Number(label) === frame.label)));
   ui.templating.hidden = labels.length < 2;
   draw();
 }
 
-// Turn to a scene, and give the frame that it opens on.
+// Turn to a group, and give the frame that it opens on.
 function choose(index) {
-  const scene = scenes[index].map(position => reels[position]), lead = scene[0];
+  const group = groups[index].map(position => packs[position]), lead = group[0];
   const sorted = chosen => [...new Set(chosen.map(entry => entry[0]))].sort((a, b) => a - b);
-  const differingIn = chosen => sorted(chosen.flatMap(reel => reel.frames).filter(entry => entry[1]));
-  Object.assign(state, { scene, numbers: sorted(scene.flatMap(reel => reel.frames)), differing: differingIn(scene) });
-  const lost = scene.reduce((sum, reel) => sum + reel.differing - reel.frames.filter(entry => entry[1]).length, 0);
-  ui.scene.value = index;
+  const differingIn = chosen => sorted(chosen.flatMap(pack => pack.frames).filter(entry => entry[1]));
+  Object.assign(state, { group, numbers: sorted(group.flatMap(pack => pack.frames)), differing: differingIn(group) });
+  const lost = group.reduce((sum, pack) => sum + pack.differing - pack.frames.filter(entry => entry[1]).length, 0);
+  ui.group.value = index;
   ui.slider.max = state.numbers.length - 1;
   ui.difference.disabled = !state.differing.length;
   ui.kept.textContent = `This page holds ${lead.frames.length.toLocaleString("en")} of ${count(lead.traced, "traced frame")}, and `
     + `${count(state.differing.length + lost, "frame differs", "frames differ")}${lost ? `, of which the last ${lost} did not fit` : ""}.`;
-  for (const note of ui.notes.children) note.hidden = !scenes[index].includes(Number(note.dataset.reel));
+  for (const note of ui.notes.children) note.hidden = !groups[index].includes(Number(note.dataset.pack));
   // A frame that agrees must not be the first thing seen of a run that failed.
-  const failed = scene.filter(reel => !reel.passed);
-  const shared = state.numbers.findLast(number => scene.every(reel => reel.frames.some(entry => entry[0] === number)));
+  const failed = group.filter(pack => !pack.passed);
+  const shared = state.numbers.findLast(number => group.every(pack => pack.frames.some(entry => entry[0] === number)));
   return failed.length ? differingIn(failed)[0] ?? NO_FRAME : shared ?? state.numbers.at(-1);
 }
 
 async function followLink() {
   const asked = new URLSearchParams(location.hash.slice(1));
   if (!asked.has("frame")) return false;
-  choose(Math.max(0, scenes.findIndex(scene => scene.some(position => reels[position].run === asked.get("run")))));
+  choose(Math.max(0, groups.findIndex(group => group.some(position => packs[position].run === asked.get("run")))));
   await show(Number(asked.get("frame")));
   ui.caption.closest("section").scrollIntoView();
   return true;
@@ -84,8 +84,8 @@ async function open() {
 
 const stepBack = () => show(state.numbers.findLast(number => number < state.number));
 const stepOn = () => show(state.numbers.find(number => number > state.number));
-ui.scene.append(...scenes.map((each, index) => new Option(each.map(position => reels[position].run).join(" + "), index)));
-ui.scene.onchange = () => show(choose(Number(ui.scene.value)));
+ui.group.append(...groups.map((each, index) => new Option(each.map(position => packs[position].run).join(" + "), index)));
+ui.group.onchange = () => show(choose(Number(ui.group.value)));
 ui.number.onchange = () => show(ui.number.valueAsNumber);
 ui.slider.oninput = () => show(state.numbers[ui.slider.value]);
 ui.previous.onclick = stepBack;

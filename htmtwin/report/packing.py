@@ -13,11 +13,11 @@ import numpy as np
 
 from htmtwin.compare import Comparison
 from htmtwin.design.loading import design_difference, parse_design
-from htmtwin.report.checks import checks_of, failure_parts
-from htmtwin.report.footage import Footage, has_traces, open_footage
+from htmtwin.report.checks import checks_of, failure_elements
+from htmtwin.report.elements import Element, Note
 from htmtwin.report.frame import Frame, Sides
-from htmtwin.report.parts import Note, Part
 from htmtwin.report.runs import Run
+from htmtwin.report.traces import TracePair, has_traces, open_traces
 from htmtwin.sim.result import WORKLOAD, CheckResult
 
 # For the whole page; each run with traces gets an equal part.
@@ -27,7 +27,7 @@ MOST_AGREEING_BYTES_A_RUN = 2 << 20
 
 
 @dataclass
-class Reel:
+class PackedFrames:
     """A run's frames for the page. Each is (number, mismatches, its values as deflated JSON in base64).
 
     `spans` holds the first and last number of each unbroken run of traced frames, and `scores` golden's.
@@ -35,27 +35,27 @@ class Reel:
 
     run: Run
     name: str
-    footage: Footage
+    traces: TracePair
     frames: list[tuple[int, int, str]] = field(default_factory=list)
     spans: list[list[int]] = field(default_factory=list)
     scores: dict[int, Any] = field(default_factory=dict)
     traced: int = 0
     differing: int = 0
     comparison: Comparison = field(default_factory=Comparison)
-    notes: list[Part] = field(default_factory=list)
+    notes: list[Element] = field(default_factory=list)
 
     @property
     def shows_failure(self) -> bool:
         return self.run.status == "failed" and self.differing > 0
 
     def as_dict(self) -> dict[str, Any]:
-        panels = self.footage.panels.items()
+        panels = self.traces.panels.items()
         return {
             "run": self.name,
-            "lane": self.footage.lane,
+            "lane": self.traces.lane,
             "passed": self.run.status in ("passed", "done"),
-            "window": self.footage.window,
-            "gives": sorted(self.footage.gives),
+            "window": self.traces.window,
+            "gives": sorted(self.traces.gives),
             "classes": self.run.result.get("class_names") or [],
             "panels": [{**asdict(panel), "stage": stage, "axes": list(panel.axes.items())} for stage, panel in panels],
             "traced": self.traced,
@@ -65,104 +65,104 @@ class Reel:
         }
 
 
-def read_reels(run: Run, runs_with_traces: int, wanted: Sequence[range] = ()) -> list[Reel]:
-    """The reel of a run's workload and, before it, that of any corner case that failed."""
+def pack_frames(run: Run, runs_with_traces: int, wanted: Sequence[range] = ()) -> list[PackedFrames]:
+    """The frames of a run's workload and, before them, those of any corner case that failed."""
     checks = checks_of(run)
     name = next((name for name in ("", "netlist", "alone") if name in checks), "")
-    check, reels = checks.get(name, CheckResult()), []
+    check, packs = checks.get(name, CheckResult()), []
     failure, in_workload = check.failure, check.failed_in == WORKLOAD
     case = run.folder / failure.case.name if failure and failure.case and not in_workload else None
     if failure and case and (case / "golden.jsonl").exists():
-        reels.append(_read(run, f"{run.name}, the failing case", case, runs_with_traces, (), check, failure.frame))
+        packs.append(_read(run, f"{run.name}, the failing case", case, runs_with_traces, (), check, failure.frame))
     if has_traces(run):
         failed = check.comparison.first.frame if in_workload and check.comparison.first else None
-        reels.append(_read(run, run.name, run.folder, runs_with_traces, wanted, check, failed))
-    for reel in reels if check.comparison.mismatches else ():
-        reel.notes = [*failure_parts(name, check), *_count_notes(reel, check)]
-    return reels
+        packs.append(_read(run, run.name, run.folder, runs_with_traces, wanted, check, failed))
+    for pack in packs if check.comparison.mismatches else ():
+        pack.notes = [*failure_elements(name, check), *_count_notes(pack, check)]
+    return packs
 
 
 def _read(
     run: Run, name: str, folder: Path, runs: int, wanted: Sequence[range], check: CheckResult, failed: int | None
-) -> Reel:
+) -> PackedFrames:
     """Keep the frames that differ, those `wanted`, and the first training and test frames that fit the run's part."""
     runs = max(1, runs)
     room = min(MOST_AGREEING_BYTES_A_RUN, AGREEING_BYTES // runs)
-    spare = {"train": room // 2, "test": room // 2, "first": DIFFERING_BYTES // runs}
-    with open_footage(run, folder) as footage:
-        reel = Reel(run, name, footage)
-        for frame in footage.frames:
+    bytes_left = {"train": room // 2, "test": room // 2, "first": DIFFERING_BYTES // runs}
+    with open_traces(run, folder) as traces:
+        pack = PackedFrames(run, name, traces)
+        for frame in traces.frames:
             if frame.number == failed and check.comparison.first and not frame.comparison.first:
                 frame.comparison.fail(check.comparison.first)  # in something that no trace holds, such as its flags
             mismatches = frame.comparison.mismatches
-            reel.traced += 1
-            reel.differing += bool(mismatches)
-            reel.comparison.absorb(frame.comparison)
-            if reel.spans and reel.spans[-1][1] == frame.number - 1:
-                reel.spans[-1][1] = frame.number
+            pack.traced += 1
+            pack.differing += bool(mismatches)
+            pack.comparison.absorb(frame.comparison)
+            if pack.spans and pack.spans[-1][1] == frame.number - 1:
+                pack.spans[-1][1] = frame.number
             else:
-                reel.spans.append([frame.number] * 2)
+                pack.spans.append([frame.number] * 2)
             asked = any(frame.number in numbers for numbers in wanted)
-            purse = "first" if mismatches else "train" if frame.trains else "test"
-            if asked or spare[purse] > 0:
-                reel.frames.append((frame.number, mismatches, packed := _pack(frame)))
-                reel.scores[frame.number] = frame.stages.get("score", [None])[0]
-                spare[purse] -= 0 if asked else len(packed)
-    return reel
+            budget = "first" if mismatches else "train" if frame.trains else "test"
+            if asked or bytes_left[budget] > 0:
+                pack.frames.append((frame.number, mismatches, encoded := _encode(frame)))
+                pack.scores[frame.number] = frame.stages.get("score", [None])[0]
+                bytes_left[budget] -= 0 if asked else len(encoded)
+    return pack
 
 
-def _count_notes(reel: Reel, check: CheckResult) -> list[Note]:
-    counted, shown = check.comparison.mismatches, reel.comparison.mismatches
+def _count_notes(pack: PackedFrames, check: CheckResult) -> list[Note]:
+    counted, shown = check.comparison.mismatches, pack.comparison.mismatches
     if counted == shown:
         return []
-    if reel.footage.lane != "hardware":
+    if pack.traces.lane != "hardware":
         why = "It counts wrong decisions at every corner, while the frames show every difference at one"
-    elif check.failed_in not in (WORKLOAD, None) and reel.name == reel.run.name:
+    elif check.failed_in not in (WORKLOAD, None) and pack.name == pack.run.name:
         why = "These are the workload's frames, and it failed after them"
     else:
         why = "It also compares flags, replies and handshakes, and may keep only the frames around the first mismatch"
     return [Note(f"The run counts {counted:,} mismatch(es), and these frames hold {shown:,}. {why}.")]
 
 
-def side_by_side(reels: Sequence[Reel]) -> list[list[Reel]]:
-    """Group the reels: each hardware run, with the circuits' runs of the same design on the same frames."""
-    leads = [reel for reel in reels if reel.footage.lane == "hardware"]
-    circuits = [reel for reel in reels if reel.footage.lane in ("analog", "mixed")]
+def side_by_side(packs: Sequence[PackedFrames]) -> list[list[PackedFrames]]:
+    """Group the packs: each hardware run, with the circuits' runs of the same design on the same frames."""
+    leads = [pack for pack in packs if pack.traces.lane == "hardware"]
+    circuits = [pack for pack in packs if pack.traces.lane in ("analog", "mixed")]
     groups = []
     for lead in leads:
         # One of each kind fits beside it; the others are shown alone.
-        beside = {reel.footage.lane: reel for reel in reversed(circuits) if _same_frames(lead, reel)}
+        beside = {pack.traces.lane: pack for pack in reversed(circuits) if _same_frames(lead, pack)}
         groups.append([lead, *beside.values()])
-    placed = {reel.name for group in groups for reel in group}
-    return groups + [[reel] for reel in reels if reel.name not in placed]
+    placed = {pack.name for group in groups for pack in group}
+    return groups + [[pack] for pack in packs if pack.name not in placed]
 
 
-def _same_frames(hardware: Reel, circuit: Reel) -> bool:
+def _same_frames(hardware: PackedFrames, circuit: PackedFrames) -> bool:
     """The hardware may have run more frames. Golden's scores tell whether both started from the same model."""
-    ours, theirs = hardware.footage.inputs, circuit.footage.inputs
+    ours, theirs = hardware.traces.inputs, circuit.traces.inputs
     if not theirs.labels or not theirs.labels.items() <= ours.labels.items() or circuit.run.provenance is None:
         return False
-    if design_difference(hardware.footage.design, parse_design(circuit.run.provenance.design)):
+    if design_difference(hardware.traces.design, parse_design(circuit.run.provenance.design)):
         return False
-    shared = () if circuit.footage.window else circuit.scores.keys() & hardware.scores.keys()
+    shared = () if circuit.traces.window else circuit.scores.keys() & hardware.scores.keys()
     if any(hardware.scores[number] != circuit.scores[number] for number in shared):
         return False
     return all(np.array_equal(image, ours.images[number]) for number, image in theirs.images.items())
 
 
-def _pack(frame: Frame) -> str:
+def _encode(frame: Frame) -> str:
     first = frame.comparison.first
     content = {
         "label": frame.label,
         "trains": frame.trains,
         "first": first and {key: getattr(first, key) for key in ("stage", "index", "reason")},
-        "stages": {stage: _packed(sides) for stage, sides in frame.stages.items()},
-        "templates": {label: _packed(sides) for label, sides in frame.templates.items()} or None,
+        "stages": {stage: _json_sides(sides) for stage, sides in frame.stages.items()},
+        "templates": {label: _json_sides(sides) for label, sides in frame.templates.items()} or None,
     }
     return base64.b64encode(zlib.compress(json.dumps(content, separators=(",", ":")).encode())).decode()
 
 
-def _packed(sides: Sides) -> list[list[Any] | None]:
+def _json_sides(sides: Sides) -> list[list[Any] | None]:
     """[golden] where the two agree, and otherwise [golden, other]. JSON has no infinity."""
     if sides[0] == sides[1] and all(isinstance(value, int) for value in sides[0] or ()):
         return [sides[0]]

@@ -64,7 +64,7 @@ class Command:
     line: str
 
 
-Part = Figures | Table | Bars | Confusion | Note | Command
+Element = Figures | Table | Bars | Confusion | Note | Command
 
 
 def text(value: Any) -> str:

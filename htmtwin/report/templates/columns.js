@@ -1,4 +1,5 @@
-// A scene is one or more reels of the same frames. A column is what one model gave for one frame.
+// A pack is the frames of one run, and a group is the packs that are shown side by side.
+// A column is what one model gave for one frame.
 
 const LANE_TITLES = { hardware: "Hardware", analog: "Circuit", mixed: "Mixed signal" };
 
@@ -31,17 +32,17 @@ class Area {
 }
 
 class Column {
-  constructor(reel, frame, isGolden = false) {
-    Object.assign(this, { reel, frame, isGolden, tone: reel.passed ? "allowed" : "failed" });
-    this.title = isGolden ? "Golden" : reel.window ? "Analog tile" : LANE_TITLES[reel.lane];
+  constructor(pack, frame, isGolden = false) {
+    Object.assign(this, { pack, frame, isGolden, tone: pack.passed ? "allowed" : "failed" });
+    this.title = isGolden ? "Golden" : pack.window ? "Analog tile" : LANE_TITLES[pack.lane];
   }
 
-  panel(stage) { return this.reel.panels.find(panel => panel.stage === stage); }
+  panel(stage) { return this.pack.panels.find(panel => panel.stage === stage); }
 
   // What to draw of a stage, or null if it is not traced. `label` picks a class's template.
   drawing(stage, label) {
     const sides = stage === "template" && this.frame?.templates ? this.frame.templates[label] : this.frame?.stages[stage];
-    if (!sides || (!this.isGolden && stage !== "input" && !this.reel.gives.includes(stage))) return null;
+    if (!sides || (!this.isGolden && stage !== "input" && !this.pack.gives.includes(stage))) return null;
     const panel = this.panel(stage), golden = sides[0], values = this.isGolden ? golden : sides.at(-1), marks = [];
     for (let index = 0; sides.length > 1 && !this.isGolden && index < Math.max(golden?.length ?? 0, values?.length ?? 0); index++) {
       const wanted = golden?.[index], got = values?.[index];
@@ -56,25 +57,25 @@ class Column {
   // Where this column's tile lies in the whole frame's panel.
   placeIn(panel) {
     const own = this.panel(panel.stage);
-    if (!this.reel.window || this.isGolden || !own || own.style === "numbers") return null;
+    if (!this.pack.window || this.isGolden || !own || own.style === "numbers") return null;
     const pixelsInCell = axis => Math.ceil(this.panel("input").shape[axis] / own.shape[axis]);
-    return new Area(panel, this.reel.window[0] / pixelsInCell(0), this.reel.window[1] / pixelsInCell(1), ...own.shape);
+    return new Area(panel, this.pack.window[0] / pixelsInCell(0), this.pack.window[1] / pixelsInCell(1), ...own.shape);
   }
 }
 
-async function unpack(reel, number) {
+async function unpack(pack, number) {
   // A trace whose frames are out of order has a number more than once.
-  const entries = reel.frames.filter(entry => entry[0] === number), entry = entries.find(each => each[1]) ?? entries[0];
+  const entries = pack.frames.filter(entry => entry[0] === number), entry = entries.find(each => each[1]) ?? entries[0];
   if (!entry) return null;
   const bytes = Uint8Array.from(atob(entry[2]), character => character.charCodeAt(0));
   const inflated = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
   return { mismatches: entry[1], ...await new Response(inflated).json() };
 }
 
-async function columnsOf(scene, number) {
-  const frames = await Promise.all(scene.map(reel => unpack(reel, number)));
-  const others = scene.map((reel, index) => new Column(reel, frames[index])).filter(column => column.reel.lane);
-  return [new Column(scene[0], frames[0], true), ...others];
+async function columnsOf(group, number) {
+  const frames = await Promise.all(group.map(pack => unpack(pack, number)));
+  const others = group.map((pack, index) => new Column(pack, frames[index])).filter(column => column.pack.lane);
+  return [new Column(group[0], frames[0], true), ...others];
 }
 
 const stageName = panel => (panel.title.toLowerCase().startsWith(panel.stage) ? panel.title : `${panel.title} (${panel.stage})`);

@@ -46,7 +46,7 @@ class Inputs:
 
 
 @dataclass
-class Footage:
+class TracePair:
     """An open pair of traces. The other model `gives` some stages; a tile's `window` is its top row and left column."""
 
     design: PipelineDesign | WordDesign
@@ -68,7 +68,7 @@ def has_traces(run: Run) -> bool:
 
 
 @contextmanager
-def open_footage(run: Run, folder: Path) -> Iterator[Footage]:
+def open_traces(run: Run, folder: Path) -> Iterator[TracePair]:
     """Read the traces in a run's folder, or in that of its failing case, a frame at a time."""
     lane = LANES[run.command]
     with ExitStack() as stack:
@@ -82,7 +82,7 @@ def open_footage(run: Run, folder: Path) -> Iterator[Footage]:
         gives = set(golden.design.stage_lengths if lane == "hardware" else other.stages if other else ())
         if run.command == "words":
             panels = word_panels(golden.design)
-            yield Footage(golden.design, lane, None, panels, gives, Inputs(), _paired(golden, other, gives, ()))
+            yield TracePair(golden.design, lane, None, panels, gives, Inputs(), _paired(golden, other, gives, ()))
             return
         design, tile = cast(PipelineDesign, golden.design), run.result.get("tile")
         window, panels = tile and (tile["top"], tile["left"]), panels_of(design)
@@ -96,7 +96,7 @@ def open_footage(run: Run, folder: Path) -> Iterator[Footage]:
             last = {stage: panels.pop(stage) for stage in ("score", "winner")}
             panels, gives = panels | own | last | own, gives | own.keys()
             frames = map(add, frames)
-        yield Footage(design, lane, window, panels, gives, inputs, frames)
+        yield TracePair(design, lane, window, panels, gives, inputs, frames)
 
 
 def _read_inputs(path: Path) -> Inputs:
