@@ -172,7 +172,7 @@ class StateArray:
 class Interface:
     """The ports of one design.
 
-    `patience` bounds the cycles in which the hardware may neither take a beat nor finish a result, a clear included.
+    `max_stall_cycles` is the longest that the hardware neither takes a beat nor ends a result, a clear included.
     `unmapped` lists some addresses that the control port must refuse. To a core that never `learns`, every label is
     unknown, so a training frame is flagged and changes nothing.
     """
@@ -183,7 +183,7 @@ class Interface:
     pooler_and_memory_traces: tuple[TracePort, ...]
     state: tuple[StateArray, ...]
     address_bits: int
-    patience: int
+    max_stall_cycles: int
     unmapped: tuple[int, ...] = ()
     learns: bool = True
 

@@ -1,7 +1,6 @@
 """`htm_top`: the core of any design behind conventional port names."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from amaranth.hdl import Cat, Module
 from amaranth.lib import wiring
@@ -32,7 +31,7 @@ class Top(wiring.Component):
         ports = [port for port in interface.ports if port.name not in ("clk", "rst")]
         super().__init__({port.name: (In if port.is_input else Out)(port.width) for port in ports})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.core = core = self.core
         for stream, inner in zip(

@@ -92,7 +92,7 @@ class Checker:
             owed = core.burst(self._step(log)).packets
             latest = max(int(events.packet_ends.max(initial=log.start)) for events in log.events.values())
             answered = all(frames_finished(log, name) >= count for name, count in owed.items())
-            if answered or log.end - latest > self._timeout + core.patience:
+            if answered or log.end - latest > self._timeout + core.max_stall_cycles:
                 break
             await ClockCycles(self._dut.clk, wait := min(2 * wait, self._timeout))
         await ClockCycles(self._dut.clk, SETTLE_CYCLES)

@@ -139,7 +139,7 @@ class Check:
             elif not self.failed:
                 self._traffic(workload)
             if not self.failed:
-                idle = Step(settle=min(self.core.patience, LAST_SETTLE_CYCLES) + (result.latency_cycles or 0))
+                idle = Step(settle=min(self.core.max_stall_cycles, LAST_SETTLE_CYCLES) + (result.latency_cycles or 0))
                 self._play(idle, WORKLOAD if options.corner_rounds == 0 else CORNERS)
         return result
 

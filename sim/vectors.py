@@ -107,7 +107,7 @@ def export_core_vectors(
         spare_ports=spare_ports,
         fields={stream.name: list(_fields(core, stream)) for stream in core.streams},
         workload_steps=workload_steps,
-        timeout=DEFAULT_TIMEOUT + core.patience,
+        timeout=DEFAULT_TIMEOUT + core.max_stall_cycles,
         skipped=core.skipped + [CORNERS] * (corner_rounds == 0),
         **{key: getattr(core, key) for key in ("streams", "traces", "results", "unit")},
         **{key: getattr(script, key) for key in ("files", "steps", "purposes", "longest_pattern")},

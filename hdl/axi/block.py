@@ -1,11 +1,10 @@
 """`htm_axi`: `htm_top` behind an AXI4-Lite register block."""
 
-from typing import Any
-
 from amaranth.hdl import Array, Cat, ClockSignal, Const, Instance, Module, Mux, ResetSignal, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.axi.ports import axi_ports
 from htmtwin.hdl.axi.registers import REGISTER_BYTES, register_map
 from htmtwin.hdl.axi.streams import PixelPath, ResultPath
@@ -31,7 +30,7 @@ class AxiTop(wiring.Component):
         ports = axi_ports(interface, stream_bits)
         super().__init__({port.name: (In if port.is_input else Out)(port.width) for port in ports})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         core = self._instantiate(m)
         registers = {
@@ -53,14 +52,14 @@ class AxiTop(wiring.Component):
         m.d.sync += self.irq.eq((registers["events"].as_value() & registers["irq_enable"].as_value()).any())
         return m
 
-    def _instantiate(self, m: Module) -> dict[str, Any]:
+    def _instantiate(self, m: Module) -> dict[str, Bits]:
         ports = [port for port in self._interface.ports if port.name not in ("clk", "rst")]
         core = {port.name: Signal(port.width, name=f"core_{port.name}") for port in ports}
         connections = {f"{'i' if port.is_input else 'o'}_{port.name}": core[port.name] for port in ports}
         m.submodules.twin = Instance(self._top, i_clk=ClockSignal(), i_rst=ResetSignal(), **connections)
         return core
 
-    def _serve_reads(self, m: Module, registers: dict[str, Any], words: Any) -> None:
+    def _serve_reads(self, m: Module, registers: dict[str, Bits], words: Bits) -> None:
         index = self.s_axil_araddr[index_bits(REGISTER_BYTES) :]
         from_stream = named(m, "from_stream", index == self._map["stream"].offset // REGISTER_BYTES)
         m.d.comb += self.s_axil_arready.eq(~self.s_axil_rvalid)
@@ -74,7 +73,7 @@ class AxiTop(wiring.Component):
                 self.s_axil_rresp.eq(Mux(from_stream & ~words.valid, SLVERR, OKAY)),
             ]
 
-    def _serve_writes(self, m: Module, registers: dict[str, Any]) -> dict[str, Any]:
+    def _serve_writes(self, m: Module, registers: dict[str, Bits]) -> dict[str, Bits]:
         """Take a write a clock after both its address and its data are there. Returns which register accepts it."""
         taking = Signal()
         m.d.sync += taking.eq(self.s_axil_awvalid & self.s_axil_wvalid & ~taking & ~self.s_axil_bvalid)
@@ -99,7 +98,7 @@ class AxiTop(wiring.Component):
             m.d.sync += self.s_axil_bvalid.eq(0)
         return accepted
 
-    def _run_commands(self, m: Module, registers: dict[str, Any], core: dict[str, Any], started: Any) -> None:
+    def _run_commands(self, m: Module, registers: dict[str, Bits], core: dict[str, Bits], started: Bits) -> None:
         address, value, operation = (registers[name].as_value() for name in COMMAND_REGISTERS)
         busy, refused = Signal(), Signal()
         # Cut to the port's width, such an address would name another value.
@@ -123,7 +122,7 @@ class AxiTop(wiring.Component):
             with m.Elif(operation == Operation.READ):
                 m.d.sync += value.eq(core["m_ctrl_tdata"])
 
-    def _choose_path(self, m: Module, registers: dict[str, Any], pixels: PixelPath, results: ResultPath) -> None:
+    def _choose_path(self, m: Module, registers: dict[str, Bits], pixels: PixelPath, results: ResultPath) -> None:
         """Frames come from the stream or from STREAM, and that changes only while none is in flight."""
         control, status = registers["control"], registers["status"]
         in_flight = Signal(IN_FLIGHT_BITS)
@@ -139,7 +138,7 @@ class AxiTop(wiring.Component):
         for path in (pixels, results):
             m.d.comb += [path.manual.eq(~fsm.ongoing("streams")), path.leaving.eq(fsm.ongoing("leaving"))]
 
-    def _wire_pixels(self, m: Module, registers: dict[str, Any], core: dict[str, Any], pixels: PixelPath) -> None:
+    def _wire_pixels(self, m: Module, registers: dict[str, Bits], core: dict[str, Bits], pixels: PixelPath) -> None:
         m.d.comb += [
             pixels.control.eq(registers["control"]),
             pixels.word.eq(self.s_axil_wdata),
@@ -152,7 +151,7 @@ class AxiTop(wiring.Component):
         ]
         m.d.comb += [pixels.outer.payload[field].eq(port) for field, port in self._stream_ports("s_axis").items()]
 
-    def _wire_results(self, m: Module, registers: dict[str, Any], core: dict[str, Any], results: ResultPath) -> None:
+    def _wire_results(self, m: Module, registers: dict[str, Bits], core: dict[str, Bits], results: ResultPath) -> None:
         status, words = registers["status"], results.words
         m.d.comb += [
             results.discard.eq(registers["control"].discard),
@@ -171,7 +170,7 @@ class AxiTop(wiring.Component):
         names = {field: f"{stream}_t{field}" for field in ("data", "keep", "last", "user")}
         return {field: getattr(self, name) for field, name in names.items() if name in self.signature.members}
 
-    def _count_results(self, m: Module, registers: dict[str, Any], results: ResultPath) -> None:
+    def _count_results(self, m: Module, registers: dict[str, Bits], results: ResultPath) -> None:
         events, flags, value = registers["events"], results.final.flags, results.final.value
         counts = {name: registers[name].frames for name in ("trained", "matched", "malformed")}
         with m.If(results.closed):

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 AXI_TOP = "htm_axi"
 
 # A command may wait for a few frames, and a poll takes at least two clocks.
-POLLS_PER_PATIENCE = 16
+POLLS_PER_STALL_CYCLE = 16
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def c_header(interface: Interface, name: str = "") -> str:
         arrays=list(map(_array, interface.state)),
         flags=list(Flag),
         operations=[operation for operation in Operation if operation != Operation.RESERVED],
-        poll_limit=POLLS_PER_PATIENCE * interface.patience,
+        poll_limit=POLLS_PER_STALL_CYCLE * interface.max_stall_cycles,
     )
 
 

@@ -3,12 +3,12 @@
 import functools
 import math
 import operator
-from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import named
 
 
@@ -43,7 +43,7 @@ class Packer(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         size, offered, word = self._size, self.transfers.payload, self.words.payload
         kept, kept_valid = Signal.like(word, name="kept"), Signal()
@@ -82,11 +82,11 @@ class Packer(wiring.Component):
             ]
         return m
 
-    def _without_nulls(self, m: Module) -> Any:
+    def _without_nulls(self, m: Module) -> Bits:
         offered, lanes = self.transfers.payload, range(self._size)
         places = [named(m, f"place{lane}", sum(offered.keep[:lane], Const(0))) for lane in lanes]
 
-        def byte_at(place: int) -> Any:
+        def byte_at(place: int) -> Bits:
             chosen = ((offered.keep[lane] & (places[lane] == place), lane) for lane in lanes[place:])
             return functools.reduce(operator.or_, (Mux(it, offered.data.word_select(at, 8), 0) for it, at in chosen))
 
@@ -107,7 +107,7 @@ class Gearbox(wiring.Component):
             {"words": In(stream.Signature(word_layout(word_bytes, user_bits))), "beats": Out(stream.Signature(beat))}
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         word, beat = self.words.payload, self.beats.payload
         word_bytes, beat_bytes, frame_beats = self._word_bytes, self._beat_bytes, self._frame_beats

@@ -3,12 +3,11 @@
 `manual` chooses the register. `leaving` is high as well while what software left unfinished there is cleared away.
 """
 
-from typing import Any
-
 from amaranth.hdl import Cat, Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out, connect
 
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.axi.packing import Gearbox, Packer, beat_layout, transfer_layout
 from htmtwin.hdl.axi.ports import frame_bytes, value_bits
 from htmtwin.hdl.axi.registers import REGISTER_BYTES, register_map
@@ -41,7 +40,7 @@ class PixelPath(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         outer, control, word_bytes = self.outer, self.control, (self._stream_bits or 8 * REGISTER_BYTES) // 8
         m.submodules.packer = packer = Packer(word_bytes, self._user_bits)
@@ -74,7 +73,7 @@ class PixelPath(wiring.Component):
         m.d.sync += self.opened.eq((streamed | by_register) & ~begun)
         return m
 
-    def _user(self, m: Module, begun: Signal) -> Any:
+    def _user(self, m: Module, begun: Signal) -> Bits:
         """TUSER for the core: as CONTROL stood when the frame began, or else the stream's own."""
         control, label_bits = self.control, self._interface.label_bits
         # Cut to the port's width, too large a label would name a class.
@@ -84,7 +83,7 @@ class PixelPath(wiring.Component):
         m.d.sync += held.eq(chosen)
         return named(m, "user", Mux(chosen[0] | self.manual, chosen, self.outer.payload.user))
 
-    def _take_words(self, m: Module, transfer: Any, abandoned: Signal) -> None:
+    def _take_words(self, m: Module, transfer: Bits, abandoned: Signal) -> None:
         """A frame ends with its last byte, or as too short if software leaves it unfinished."""
         words, last_byte = divmod(frame_bytes(self._interface) + REGISTER_BYTES - 1, REGISTER_BYTES)
         position = Position(m, "words_written", words, self.written, abandoned)
@@ -118,7 +117,7 @@ class ResultPath(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         results, result, outer = self.results, self.results.payload, self.outer
         discarding, begun = Signal(), Signal()
@@ -143,7 +142,7 @@ class ResultPath(wiring.Component):
             m.d.comb += results.ready.eq(dropping | Mux(self.manual, value_taken, outer.ready))
         return m
 
-    def _cut_into_words(self, m: Module, valid: Signal, ready: Signal) -> Any:
+    def _cut_into_words(self, m: Module, valid: Signal, ready: Signal) -> Bits:
         """Put each value on `words.payload` as one word or two, the low one first. Returns whether it is used up."""
         result, word, bits = self.results.payload, self.words.payload, value_bits(self._interface)
         value = side_by_side([result.value.as_signed() if self._interface.score_signed else result.value], bits)
@@ -156,7 +155,7 @@ class ResultPath(wiring.Component):
         ]
         return ready & part.last
 
-    def _join_words(self, m: Module, valid: Signal) -> Any:
+    def _join_words(self, m: Module, valid: Signal) -> Bits:
         """Put the words on `outer`, two to a beat if it has 64 bits. Returns whether a word is taken."""
         word, outer, beat = self.words.payload, self.outer, self.outer.payload
         m.d.comb += beat.last.eq(word.last)

@@ -1,13 +1,11 @@
 """Cutting the pixel stream into frames."""
 
-from typing import Any
-
 from amaranth.hdl import Module, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from htmtwin.hdl.blocks.pipeline import Position, named, register
-from htmtwin.hdl.blocks.streams import beat_layout, flow, pixels_layout, ticket_layout
+from htmtwin.hdl.blocks.streams import beat_layout, flow, frame_info_layout, pixels_layout
 from htmtwin.hdl.interface import Interface
 
 
@@ -15,7 +13,7 @@ class Framer(wiring.Component):
     """Passes on at most a frame's worth of beats up to each TLAST, a clock later, and says what the frame was.
 
     A frame may begin only while `room` is high, and `opened` pulses when it does. Once begun it stalls only while
-    `hold` is high. `ticket` is valid while `pixels.done` is.
+    `hold` is high. `frame_info` is valid while `pixels.done` is.
     """
 
     LATENCY = 1
@@ -29,13 +27,13 @@ class Framer(wiring.Component):
                 "hold": In(1),
                 "opened": Out(1),
                 "pixels": Out(flow(pixels_layout(interface))),
-                "ticket": Out(ticket_layout(interface)),
+                "frame_info": Out(frame_info_layout(interface)),
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
-        beat, flags = self.beats.payload, self.ticket.flags
+        beat, flags = self.beats.payload, self.frame_info.flags
         known = self._interface.known_labels
         in_frame, overrun = Signal(name="in_frame"), Signal(name="overrun")
         taken = named(m, "taken", self.beats.valid & self.beats.ready)
@@ -50,7 +48,7 @@ class Framer(wiring.Component):
 
         with m.If(~in_frame):
             m.d.sync += [
-                self.ticket.label.eq(beat.label),
+                self.frame_info.label.eq(beat.label),
                 flags.train.eq(beat.train),
                 flags.unknown_label.eq(beat.train & (beat.label >= known if known else 1)),
             ]

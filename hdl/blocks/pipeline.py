@@ -4,11 +4,11 @@ import functools
 import itertools
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, ValueCastable
 from amaranth.lib.memory import Memory
 
+from htmtwin.hdl.aliases import Bits, Layout
 from htmtwin.hdl.interface import index_bits
 
 # Four bits to count are one LUT per output bit on every FPGA.
@@ -16,19 +16,19 @@ POPCOUNT_CHUNK = 4
 LONGEST_REGISTER_LINE = 4
 
 
-def named(m: Module, name: str, value: Any) -> Any:
+def named(m: Module, name: str, value: Bits) -> Bits:
     """`value` as a wire. Amaranth shares no subexpressions, so anything used twice goes through here."""
     wire = Signal(_shape(value), name=name)
     m.d.comb += wire.eq(value)
     return wire
 
 
-def held(name: str, shape: Any) -> Any:
+def held(name: str, shape: Layout) -> Bits:
     """A register of data, which is always loaded before it is used and so needs no reset."""
     return Signal(shape, name=name, reset_less=True)
 
 
-def register(m: Module, name: str, value: Any, cycles: int = 1, *, reset: bool = False) -> Any:
+def register(m: Module, name: str, value: Bits, cycles: int = 1, *, reset: bool = False) -> Bits:
     """`value`, `cycles` clocks later. Only what says that data is valid needs `reset`."""
     for cycle in range(cycles):
         stored = Signal(_shape(value), name=name if cycle == cycles - 1 else f"{name}_d{cycle}", reset_less=not reset)
@@ -47,16 +47,16 @@ class Stages:
     def clocks(self, start: str, end: str) -> int:
         return self._starts[end] - self._starts[start]
 
-    def delay(self, m: Module, name: str, value: Any, start: str, end: str, *, reset: bool = False) -> Any:
+    def delay(self, m: Module, name: str, value: Bits, start: str, end: str, *, reset: bool = False) -> Bits:
         """A value of stage `start` as it is at stage `end`, where its register is called NAME_at_END."""
         return register(m, f"{name}_at_{end}", value, self.clocks(start, end), reset=reset)
 
 
-def _shape(value: Any) -> Any:
+def _shape(value: Bits) -> Layout:
     return value.shape() if isinstance(value, ValueCastable) else Value.cast(value).shape()
 
 
-def side_by_side(values: Iterable[Any], width: int) -> Any:
+def side_by_side(values: Iterable[Bits], width: int) -> Bits:
     """Values cut or extended to one width, as one word. Icarus is slow on a wire that is assigned slice by slice."""
     padding = ((value, value[-1] if value.shape().signed else Const(0)) for value in map(Value.cast, values))
     return Cat(Cat(value, fill.replicate(width))[:width] for value, fill in padding)
@@ -67,7 +67,7 @@ def tree_depth(leaves: int) -> int:
     return (leaves - 1).bit_length()
 
 
-def tree(m: Module, name: str, leaves: Sequence[Any], combine: Callable[[Any, Any], Any] = operator.add) -> Any:
+def tree(m: Module, name: str, leaves: Sequence[Bits], combine: Callable[[Bits, Bits], Bits] = operator.add) -> Bits:
     """Combine values in pairs, with a register after every level."""
     for level in range(tree_depth(len(leaves))):
         pairs = [functools.reduce(combine, leaves[i : i + 2]) for i in range(0, len(leaves), 2)]
@@ -75,7 +75,7 @@ def tree(m: Module, name: str, leaves: Sequence[Any], combine: Callable[[Any, An
     return leaves[0]
 
 
-def larger(left: Any, right: Any) -> Any:
+def larger(left: Bits, right: Bits) -> Bits:
     return Mux(left > right, left, right)
 
 
@@ -84,7 +84,7 @@ def popcount_depth(bits: int) -> int:
     return 1 + tree_depth(-(-bits // POPCOUNT_CHUNK))
 
 
-def popcount(m: Module, name: str, bits: Signal) -> Any:
+def popcount(m: Module, name: str, bits: Signal) -> Bits:
     """The number of bits set."""
     counts = []
     for start in range(0, len(bits), POPCOUNT_CHUNK):
@@ -94,7 +94,7 @@ def popcount(m: Module, name: str, bits: Signal) -> Any:
     return tree(m, name, counts)
 
 
-def times(value: Any, factor: int) -> Any:
+def times(value: Bits, factor: int) -> Bits:
     """A product by a constant as shifts and adds, which leaves the FPGA's multipliers alone."""
     terms = [value.shift_left(bit) for bit in range(factor.bit_length()) if factor >> bit & 1]
     return functools.reduce(operator.add, terms) if terms else Const(0)
@@ -110,7 +110,7 @@ def ram(m: Module, name: str, width: int, depth: int, init: Sequence[int] = ()) 
 class Position:
     """Counts 0 … limit − 1 and round again on `step`; `restart` wins over `step`. `last` comes from a register."""
 
-    def __init__(self, m: Module, name: str, limit: int, step: Any, restart: Any = 0) -> None:
+    def __init__(self, m: Module, name: str, limit: int, step: Bits, restart: Bits = 0) -> None:
         if limit == 1:
             self.value, self.last = Const(0), Const(1)
             return
@@ -122,7 +122,7 @@ class Position:
             m.d.sync += [self.value.eq(self.value + 1), self.last.eq(self.value == limit - 2)]
 
 
-def occupancy(m: Module, name: str, capacity: int, take: Any, give_back: Any) -> Signal:
+def occupancy(m: Module, name: str, capacity: int, take: Bits, give_back: Bits) -> Signal:
     """The places taken, as a thermometer code, so that no comparison follows the register. It lags by a clock."""
     taken = Signal(capacity, name=name)
     with m.If(take & ~give_back):
@@ -132,12 +132,12 @@ def occupancy(m: Module, name: str, capacity: int, take: Any, give_back: Any) ->
     return taken
 
 
-def has_room(m: Module, name: str, capacity: int, take: Any, give_back: Any) -> Any:
+def has_room(m: Module, name: str, capacity: int, take: Bits, give_back: Bits) -> Bits:
     """Whether fewer than `capacity` places are taken. It lags `take` and `give_back` by a clock."""
     return ~occupancy(m, name, capacity, take, give_back)[-1]
 
 
-def line_delay(m: Module, name: str, value: Any, length: int, push: Any) -> Signal:
+def line_delay(m: Module, name: str, value: Bits, length: int, push: Bits) -> Signal:
     """While `push` is high, the value that was pushed `length` pushes earlier."""
     width = len(Value.cast(value))
     registers = length

@@ -1,7 +1,5 @@
 """Sending results out."""
 
-from typing import Any
-
 from amaranth.hdl import Array, Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.fifo import SyncFIFO
@@ -32,7 +30,7 @@ class ResultSender(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         classes = self._interface.design.classes
         layout = summary_layout(self._interface)

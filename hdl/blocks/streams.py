@@ -4,23 +4,22 @@ Only a core's outer streams can stall. Inside, pipelines run freely and a frame 
 all that it will make, so no ready signal has to reach every register.
 """
 
-from typing import Any
-
 from amaranth.hdl import Shape
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from htmtwin.hdl.aliases import Bits, Channel, Layout, Members, Statement
 from htmtwin.hdl.interface import Flag, Interface
 
 FLAGS = data.StructLayout({str(flag.name).lower(): 1 for flag in Flag})
 
 
-def flow(payload: Any) -> wiring.Signature:
+def flow(payload: Layout) -> wiring.Signature:
     """Beats that cannot stall. `done` pulses once a frame, with or after the frame's last beat."""
     return wiring.Signature({"valid": Out(1), "done": Out(1), "payload": Out(payload)})
 
 
-def pulse(payload: Any) -> wiring.Signature:
+def pulse(payload: Layout) -> wiring.Signature:
     """Single events that cannot stall."""
     return wiring.Signature({"valid": Out(1), "payload": Out(payload)})
 
@@ -33,7 +32,7 @@ def beat_layout(interface: Interface) -> data.StructLayout:
     return data.StructLayout({"pixels": pixels_layout(interface), "last": 1, "train": 1, "label": interface.label_bits})
 
 
-def ticket_layout(interface: Interface) -> data.StructLayout:
+def frame_info_layout(interface: Interface) -> data.StructLayout:
     """What is known of a frame once it has ended."""
     return data.StructLayout({"flags": FLAGS, "label": interface.label_bits})
 
@@ -56,7 +55,7 @@ def reply_layout(interface: Interface) -> data.StructLayout:
     return data.StructLayout({"value": interface.state_bits, "refused": 1})
 
 
-def core_signature(interface: Interface) -> dict[str, Any]:
+def core_signature(interface: Interface) -> Members:
     """The members of a core: what `Top` turns into the ports of `htm_top`."""
     traces = {
         trace.name: Out(flow(data.ArrayLayout(Shape(trace.bits, trace.signed), trace.slots)))
@@ -71,11 +70,11 @@ def core_signature(interface: Interface) -> dict[str, Any]:
     }
 
 
-def is_malformed(flags: Any) -> Any:
+def is_malformed(flags: Bits) -> Bits:
     return flags.short | flags.long | flags.unknown_label
 
 
-def tap(trace: Any, source: Any, payload: Any = None) -> list[Any]:
+def tap(trace: Channel, source: Channel, payload: Bits = None) -> list[Statement]:
     """Statements that show a flow, or a part of its payload, on a trace member."""
     shown = source.payload if payload is None else payload
     return [trace.valid.eq(source.valid), trace.done.eq(source.done), trace.payload.eq(shown)]

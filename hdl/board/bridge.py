@@ -1,11 +1,10 @@
 """Running the host's packets on a core."""
 
-from typing import Any
-
 from amaranth.hdl import Cat, Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import Position
 from htmtwin.hdl.blocks.streams import core_signature
 from htmtwin.hdl.board.packets import ITEM
@@ -32,7 +31,7 @@ class Bridge(wiring.Component):
         to_core = {name: core_signature(interface)[name].flip() for name in STREAMS}
         super().__init__({"requests": In(stream.Signature(ITEM)), "answers": Out(stream.Signature(ITEM)), **to_core})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         header = Signal(8 * HEADER_BYTES)
         greeting, answering, fed = Signal(), Signal(), Signal()
@@ -94,7 +93,7 @@ class Bridge(wiring.Component):
                     with m.If(sink.ready):
                         m.next = f"gather_{kind.name}"
 
-    def _answer(self, m: Module, header: Signal, greeting: Signal, answering: Signal, complete: Any) -> None:
+    def _answer(self, m: Module, header: Signal, greeting: Signal, answering: Signal, complete: Bits) -> None:
         """Sends the header, then every record from the core until the answer is `complete`, and lowers `answering`."""
         answer, sources = self.answers, (self.results, self.replies)
         longest = max(HEADER_BYTES + FINGERPRINT_BYTES, *(record_bytes(each.payload.shape()) for each in sources))

@@ -1,7 +1,5 @@
 """Framing packets and guarding them with a CRC."""
 
-from typing import Any
-
 from amaranth.hdl import Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
@@ -25,7 +23,7 @@ class PacketReceiver(wiring.Component):
         self._size = size
         super().__init__({"received": In(pulse(8)), "packets": Out(stream.Signature(ITEM))})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.crc = crc = CRC32_ISO_HDLC(data_width=8).create()
         buffer = ram(m, "buffer", 8, self._size)
@@ -62,7 +60,7 @@ class PacketSender(wiring.Component):
     def __init__(self) -> None:
         super().__init__({"packets": In(stream.Signature(ITEM)), "sent": Out(stream.Signature(8))})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.crc = crc = CRC32_ISO_HDLC(data_width=8).create()
         item, sent = self.packets.payload, self.sent

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
 
 from amaranth.hdl import Module
 from amaranth.lib import wiring
@@ -30,7 +29,7 @@ class UartTop(wiring.Component):
         self._design, self._clocks_a_bit, self._state = design, clocks_a_bit, state
         super().__init__({"rx": In(1, init=1), "tx": Out(1, init=1)})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         interface = build_interface(self._design)
         m.submodules.receiver = receiver = Receiver(self._clocks_a_bit)

@@ -1,18 +1,18 @@
 """A UART: eight data bits, no parity, one stop bit."""
 
 from fractions import Fraction
-from typing import Any
 
 from amaranth.hdl import Cat, Module, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.streams import pulse
 from htmtwin.hdl.board.wire import BITS_A_BYTE
 
 
-def _bit_clock(m: Module, clocks_a_bit: Fraction, running: Any, start: Fraction) -> Signal:
+def _bit_clock(m: Module, clocks_a_bit: Fraction, running: Bits, start: Fraction) -> Signal:
     """Pulses once a bit while `running`, the first time as if `start` of a bit had passed already."""
     whole, step = clocks_a_bit.numerator, clocks_a_bit.denominator
     phase, tick = Signal(range(whole)), Signal()
@@ -33,7 +33,7 @@ class Receiver(wiring.Component):
         self._clocks_a_bit = clocks_a_bit
         super().__init__({"rx": In(1, init=1), "received": Out(pulse(8))})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         line, before = Signal(init=1), Signal(init=1)
         m.submodules.synchronizer = FFSynchronizer(self.rx, line, init=1)
@@ -59,7 +59,7 @@ class Transmitter(wiring.Component):
         self._clocks_a_bit = clocks_a_bit
         super().__init__({"sent": In(stream.Signature(8)), "tx": Out(1, init=1)})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         bits, left = Signal(8), Signal(range(BITS_A_BYTE + 1))
         tick = _bit_clock(m, self._clocks_a_bit, left != 0, Fraction(0))

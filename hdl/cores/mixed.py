@@ -1,14 +1,13 @@
 """The digital half of the mixed-signal chip: the temporal memory and matcher, around an analog spatial pooler."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from amaranth.hdl import Array, Cat, Const, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
 from htmtwin.design import BlockDesign
+from htmtwin.hdl.aliases import Channel, Members, Statement
 from htmtwin.hdl.blocks.framer import Framer
 from htmtwin.hdl.blocks.pipeline import Position
 from htmtwin.hdl.blocks.streams import core_signature, tap
@@ -24,7 +23,7 @@ def mixed_interface(design: BlockDesign, settle: int) -> Interface:
     """`htm_top`'s ports without `trace_overlap`, since the overlaps are voltages."""
     interface = Geometry(design).interface()
     traces = tuple(trace for trace in interface.pooler_and_memory_traces if trace.stage != "overlap")
-    return replace(interface, pooler_and_memory_traces=traces, patience=interface.patience + settle)
+    return replace(interface, pooler_and_memory_traces=traces, max_stall_cycles=interface.max_stall_cycles + settle)
 
 
 class MixedCore(wiring.Component):
@@ -41,7 +40,7 @@ class MixedCore(wiring.Component):
         self.pins = {"dac": Out(pixel_bits), "zero": Out(1, init=1), "comparators": In(design.code_bits)}
         super().__init__({**core_signature(self.interface), **self.pins})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m, geometry = Module(), self._geometry
         m.submodules.framer = framer = Framer(self.interface)
         m.submodules.learner = learner = Learner(geometry, code_latency=0)  # frames never follow back to back
@@ -76,8 +75,8 @@ class MixedCore(wiring.Component):
         m.d.comb += [
             framer.room.eq(learner.room & ~busy),
             learner.opened.eq(framer.opened),
-            learner.tickets.valid.eq(framer.pixels.done),
-            learner.tickets.payload.eq(framer.ticket),
+            learner.infos.valid.eq(framer.pixels.done),
+            learner.infos.payload.eq(framer.frame_info),
             code.valid.eq(sending),
             code.done.eq(sending & word.last),
             code.payload.eq(Array(words)[word.value]),
@@ -93,7 +92,7 @@ class MixedTop(wiring.Component):
         self.core, self.flat = core, Top(core.interface, core)
         super().__init__({**self.flat.signature.members, **core.pins})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.flat = self.flat
         m.d.comb += pass_through(self, self.flat, self.flat.signature.members)
@@ -101,7 +100,7 @@ class MixedTop(wiring.Component):
         return m
 
 
-def pass_through(outer: Any, inner: Any, members: Mapping[str, Any]) -> list[Any]:
+def pass_through(outer: Channel, inner: Channel, members: Members) -> list[Statement]:
     """Statements that join plain ports of a component to those of the same names on one inside it."""
     pairs = ((getattr(outer, name), getattr(inner, name), member.flow) for name, member in members.items())
     return [inside.eq(outside) if flow == In else outside.eq(inside) for outside, inside, flow in pairs]

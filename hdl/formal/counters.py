@@ -1,10 +1,9 @@
 """That counters move by ±Δ, clamp and never wrap."""
 
-from typing import Any
-
 from amaranth.hdl import Array, Cat, Mux, Signal, signed
 
 from htmtwin.design import BlockDesign
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import named
 from htmtwin.hdl.cores.block import memory
 from htmtwin.hdl.cores.block.geometry import Geometry
@@ -13,7 +12,7 @@ from htmtwin.hdl.formal.harness import Harness
 from htmtwin.hdl.formal.ports import CoreHarness
 
 
-def _clamp(value: Any, bits: int) -> Any:
+def _clamp(value: Bits, bits: int) -> Bits:
     lowest, highest = -(1 << (bits - 1)), (1 << (bits - 1)) - 1
     return Mux(value > highest, highest, Mux(value < lowest, lowest, value))
 

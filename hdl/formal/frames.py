@@ -4,23 +4,22 @@ From port to port that is more than a solver can prove, so it is proved link by 
 reaches the controller, `FramesThrough` goes from there to the result sender, and `Winner` beyond.
 """
 
-from typing import Any
-
 from amaranth.hdl import Cat, Mux, Signal
 
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.framer import Framer
 from htmtwin.hdl.blocks.pipeline import named
 from htmtwin.hdl.formal.harness import Follower
 from htmtwin.hdl.formal.ports import CoreHarness
 
 # More than these small cores need; a proof fails if it is not.
-PATIENCE = 20
+MAX_STALL_CYCLES = 20
 
 KINDS = {"matched": 0, "trained": 1, "short": 2, "long": 4, "unknown_label": 9}
 
 
 class FrameHarness(CoreHarness):
-    def follow_frames(self, leaves: Any, flags: Any, capacity: int) -> Follower:
+    def follow_frames(self, leaves: Bits, flags: Bits, capacity: int) -> Follower:
         """Each frame that goes in reaches this point once, in order, with the flags that its beats call for."""
         taken = self.moves("beats")
         self.ended = named(self.m, "ended", taken & self.core.beats.payload.last)
@@ -32,11 +31,11 @@ class FrameHarness(CoreHarness):
         self.cover("input_waits_for_room", self.core.beats.valid & ~self.core.beats.ready & (frames.inside > 1))
         return frames
 
-    def under_way(self, event: Any, clocks: int) -> Any:
+    def under_way(self, event: Bits, clocks: int) -> Bits:
         """How often this has happened in the last few clocks."""
         return sum(self.past(event, clock + 1) for clock in range(clocks))
 
-    def _flags_due(self, taken: Any) -> Any:
+    def _flags_due(self, taken: Bits) -> Bits:
         """The flags of the frame that ends with this beat, worked out from the port's definition."""
         m, beat, whole = self.m, self.core.beats.payload, self.design.frame_beats
         earlier = Signal(range(whole + 1))
@@ -111,6 +110,6 @@ class Progress(CoreHarness):
             "frames_are_finished": controller.actions.frame & ~core.learner.buffer.release,
             "clearing_ends": controller.clearing & no_command,
         }.items():
-            self.require_brief(name, waiting, PATIENCE)
+            self.require_brief(name, waiting, MAX_STALL_CYCLES)
         self.cover("command_answered_before_a_frame", answered & frames.valid)
         self.cover("clear_answered", answered & self.ever(self.past(unanswered, 2) & controller.actions.clear))

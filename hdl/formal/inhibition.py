@@ -1,10 +1,9 @@
 """That inhibition equals its definition."""
 
-from typing import Any
-
 from amaranth.hdl import Array, Cat, Const, Mux, Signal
 
 from htmtwin.design import BlockDesign
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import named
 from htmtwin.hdl.cores.block.geometry import Geometry
 from htmtwin.hdl.cores.block.inhibition import Inhibition
@@ -44,7 +43,7 @@ class InhibitionRule(Harness):
         self.cover("two_columns_of_a_block_active", code.valid & code.payload.bits[:2].all())
         self.cover("one_column_inhibited", code.valid & (code.payload.bits[:2] == 1))
 
-    def _feed(self, beat: Any, order: list[list[int]]) -> list[Any]:
+    def _feed(self, beat: Bits, order: list[list[int]]) -> list[Bits]:
         """Drive the block as `Overlap` does, and return each column's overlap in this frame so far."""
         m, geometry, source = self.m, self._geometry, self.block.overlaps
         self.free(source.done)
@@ -70,7 +69,7 @@ class InhibitionRule(Harness):
                 m.d.sync += stored.eq(overlaps[column])
         return [overlaps[column] for column in sorted(overlaps)]
 
-    def _is_active(self, column: int, overlaps: list[Any]) -> Any:
+    def _is_active(self, column: int, overlaps: list[Bits]) -> Bits:
         def block_of(index: int) -> list[int]:
             return [place // self._pooler.m for place in divmod(index, self._geometry.columns)]
 

@@ -1,13 +1,13 @@
 """A whole core under proof, and its handshakes."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from amaranth.hdl import Fragment, ResetSignal, Signal, Value
 from amaranth.lib import stream, wiring
 
 from htmtwin.arrays import Ints
 from htmtwin.design import PipelineDesign
+from htmtwin.hdl.aliases import Bits, Channel
 from htmtwin.hdl.blocks.pipeline import named
 from htmtwin.hdl.formal.harness import Harness
 from htmtwin.hdl.top import build_core
@@ -30,12 +30,12 @@ class CoreHarness(Harness):
             self.assume(f"{name}_hold", self.holds(source))
         return fragment
 
-    def holds(self, port: Any) -> Any:
+    def holds(self, port: Channel) -> Bits:
         """The handshake: a beat that was offered and not taken is offered again, unchanged."""
         unchanged = Value.cast(port.payload) == self.past(port.payload)
         return ~self.past(port.valid & ~port.ready) | (port.valid & unchanged)
 
-    def moves(self, name: str) -> Any:
+    def moves(self, name: str) -> Bits:
         port = getattr(self.core, name)
         return named(self.m, f"{name}_move", port.valid & port.ready)
 
@@ -53,7 +53,7 @@ class Handshake(CoreHarness):
             self.cover(f"{name}_stalls_then_moves", self.past(port.valid & ~port.ready) & port.ready)
 
 
-def _streams_driven(fragment: Fragment, path: str) -> Iterator[tuple[str, Any]]:
+def _streams_driven(fragment: Fragment, path: str) -> Iterator[tuple[str, Bits]]:
     for origin in fragment.origins or ():
         if isinstance(origin, wiring.Component):
             for name, member in origin.signature.members.items():

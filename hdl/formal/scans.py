@@ -4,8 +4,6 @@
 `Scans` proves that much of the scanner, and `ScansScored` of the pipeline behind it. `Winner` covers the sender.
 """
 
-from typing import Any
-
 from amaranth.hdl import Fragment, Module, Mux
 from amaranth.lib import wiring
 
@@ -13,7 +11,7 @@ from htmtwin.design import RecognizerDesign, require_kind
 from htmtwin.hdl.blocks.pipeline import named
 from htmtwin.hdl.cores.recognizer import scanner
 from htmtwin.hdl.cores.recognizer.geometry import Geometry
-from htmtwin.hdl.formal.frames import PATIENCE, FrameHarness
+from htmtwin.hdl.formal.frames import MAX_STALL_CYCLES, FrameHarness
 from htmtwin.hdl.formal.harness import Harness
 from htmtwin.hdl.formal.ports import CoreHarness
 
@@ -25,7 +23,7 @@ class _Unspecified(wiring.Component):
         Fragment.get(block, None)  # or Amaranth would warn that it was never used
         super().__init__(block.signature)
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         return Module()
 
 
@@ -87,7 +85,7 @@ class Scans(Harness):
         ended = self.past(block.scanned & ~block.paced, scanner.STAGES.clocks("choose", "out"))
         self.require("each_scan_gives_done_unless_paced", block.sites.done == ended)
         self.require("done_comes_alone", ~block.sites.valid, when=block.sites.done)
-        self.require_brief("scans_end", (fetched != 0) & ~block.scanned & ~block.paced, PATIENCE)
+        self.require_brief("scans_end", (fetched != 0) & ~block.scanned & ~block.paced, MAX_STALL_CYCLES)
         self.cover("scans_overlap", fetched == 2)
         self.cover("paced_scan_ends", block.scanned & block.paced & self.ever(block.sites.valid & block.paced))
 

@@ -27,14 +27,14 @@ class Logic:
             self.nodes.append(key)
         return self._known[key]
 
-    def both(self, a: int, b: int) -> int:
+    def and_(self, a: int, b: int) -> int:
         a, b = min(a, b), max(a, b)
         if a in (LOW, b ^ 1):
             return LOW
         return b if a in (HIGH, b) else self._gate("and", a, b)
 
-    def either(self, a: int, b: int) -> int:
-        return self.both(a ^ 1, b ^ 1) ^ 1
+    def or_(self, a: int, b: int) -> int:
+        return self.and_(a ^ 1, b ^ 1) ^ 1
 
     def xor(self, a: int, b: int) -> int:
         inverted, a, b = (a ^ b) & 1, min(a, b) & ~1, max(a, b) & ~1
@@ -46,14 +46,14 @@ class Logic:
         if if_high == if_low:
             return if_low
         if self._only_and or min(select, if_high, if_low) <= HIGH:
-            return self.either(self.both(select, if_high), self.both(select ^ 1, if_low))
+            return self.or_(self.and_(select, if_high), self.and_(select ^ 1, if_low))
         return self._gate("mux", select, if_high, if_low)
 
     def all(self, bits: Iterable[int]) -> int:
-        return functools.reduce(self.both, bits, HIGH)
+        return functools.reduce(self.and_, bits, HIGH)
 
     def any(self, bits: Iterable[int]) -> int:
-        return functools.reduce(self.either, bits, LOW)
+        return functools.reduce(self.or_, bits, LOW)
 
     def differ(self, a: Word, b: Word) -> int:
         return self.any(self.xor(*pair) for pair in zip(a, b, strict=True))
@@ -76,7 +76,7 @@ class Logic:
         total = []
         for bit in word:
             total.append(self.xor(bit, step))
-            step = self.both(bit, step)
+            step = self.and_(bit, step)
         return total
 
 

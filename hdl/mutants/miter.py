@@ -47,7 +47,7 @@ class Miter:
         self._netlist, self._mutant = netlist, mutant
         started = machine.latch()
         machine.drive([started], [HIGH])
-        reset = machine.either(machine.variable(), started ^ 1)
+        reset = machine.or_(machine.variable(), started ^ 1)
         stalled = {stream.name: machine.latch() for stream in ports.streams if stream.is_input}
         self._inputs = inputs = {"rst": [reset]} | {
             port.name: self._input(port.width, stalled.get(stream.name, LOW))
@@ -80,7 +80,7 @@ class Miter:
         else:
             mutated = self._with_taints(copied, original, by_register=detail.copies == "registers")
 
-        alarms = {PORTS: machine.both(started, ports.differ(machine, reset, original.outputs, mutated.outputs))}
+        alarms = {PORTS: machine.and_(started, ports.differ(machine, reset, original.outputs, mutated.outputs))}
         for flop, *following in zip(netlist.flops, original.next_state, mutated.next_state, strict=True):
             if flop.name not in doubled:
                 alarms[flop.name] = machine.xor(*following)
@@ -112,10 +112,10 @@ class Miter:
         """Gives whether this is the landmark's clock."""
         machine, state = self.machine, self._state
         settling, reached = machine.latch(), state[landmark.flop] ^ landmark.level ^ 1
-        machine.drive([settling], [machine.either(reset, machine.both(settling, reached ^ 1))])
+        machine.drive([settling], [machine.or_(reset, machine.and_(settling, reached ^ 1))])
         for at, level in landmark.steady.items():
             state[at] = machine.mux(settling, level, state[at])
-        return machine.both(settling, reached)
+        return machine.and_(settling, reached)
 
     def _with_values(self, copied: dict[int, Flop]) -> Clock:
         machine, state = self.machine, list(self._state)
@@ -131,7 +131,7 @@ class Miter:
     def _with_taints(self, copied: dict[int, Flop], original: Clock, *, by_register: bool) -> Clock:
         machine, logic, latches = self.machine, Tainted(self.machine), defaultdict[str, int](self.machine.latch)
         flags = {at: latches[flop.register if by_register else flop.name] for at, flop in copied.items()}
-        taints = {at: machine.both(flag, self._alike[at] ^ 1) for at, flag in flags.items()}
+        taints = {at: machine.and_(flag, self._alike[at] ^ 1) for at, flag in flags.items()}
         state = [logic.bit(value, taints.get(at, LOW)) for at, value in enumerate(self._state)]
         inputs = {name: list(map(logic.bit, bits)) for name, bits in self._inputs.items()}
 
@@ -143,6 +143,6 @@ class Miter:
         clock = self._netlist.clock(logic, inputs, state, read, {self._mutant: HIGH})
         for at, flag in flags.items():
             value, taint = logic.pair(clock.next_state[at])
-            differs = machine.either(taint, machine.xor(value, original.next_state[at]))
-            machine.drive([flag], [machine.either(machine.next[flag], differs)])
+            differs = machine.or_(taint, machine.xor(value, original.next_state[at]))
+            machine.drive([flag], [machine.or_(machine.next[flag], differs)])
         return logic.concrete(clock)

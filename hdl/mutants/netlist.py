@@ -96,7 +96,7 @@ class Write(NamedTuple):
 
 def written_bits(logic: Logic, writes: Sequence[Write]) -> list[int]:
     """All that decides what a RAM will hold: two copies stay alike as long as these bits are."""
-    return [logic.both(enable, bit) for address, data, enable in writes for bit in (HIGH, *address, *data)]
+    return [logic.and_(enable, bit) for address, data, enable in writes for bit in (HIGH, *address, *data)]
 
 
 class Clock(NamedTuple):
@@ -264,7 +264,7 @@ def _gate(logic: Logic, kind: str, pin: Callable[[str], int]) -> int:
         return logic.mux(pin("S"), pin("B"), pin("A"))
     if kind == "$_XNOR_":
         return logic.xor(pin("A"), pin("B")) ^ 1
-    return {"$_AND_": logic.both, "$_OR_": logic.either, "$_XOR_": logic.xor}[kind](pin("A"), pin("B"))
+    return {"$_AND_": logic.and_, "$_OR_": logic.or_, "$_XOR_": logic.xor}[kind](pin("A"), pin("B"))
 
 
 def _next_value(logic: Logic, kind: str, pin: Callable[[str], int], held: int) -> int:
@@ -276,5 +276,5 @@ def _next_value(logic: Logic, kind: str, pin: Callable[[str], int], held: int) -
     value = logic.mux(enable, pin("D"), held)
     if not reset_level:
         return value
-    reset = logic.both(pin("R") ^ (reset_level == "N"), enable if enable_wins else HIGH)
+    reset = logic.and_(pin("R") ^ (reset_level == "N"), enable if enable_wins else HIGH)
     return logic.mux(reset, int(reset_value), value)

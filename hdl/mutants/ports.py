@@ -26,18 +26,18 @@ class Ports:
                 running.append(differs(f"{stream.name}_tready"))
                 continue
             always.append(differs(valid := f"{stream.name}_tvalid"))
-            running += [machine.both(ours[valid][0], differs(f"{stream.name}_{field}")) for field in stream.fields]
+            running += [machine.and_(ours[valid][0], differs(f"{stream.name}_{field}")) for field in stream.fields]
         for trace in self.traces:
             valid, done, data = (port.name for port in trace.ports)
             running += [differs(valid), differs(done)]
             slots = [slice(at * trace.slot_bits, (at + 1) * trace.slot_bits) for at in range(trace.slots)]
             if len(trace.order):
-                in_use = _slots_in_use(machine, trace, ours[valid][0], machine.either(ours[done][0], reset))
+                in_use = _slots_in_use(machine, trace, ours[valid][0], machine.or_(ours[done][0], reset))
             else:  # a sparse port, on which a value counts if the index before it names one
                 in_use = [machine.any(ours[data][slots[at - 1]]) if at % 2 else HIGH for at in range(len(slots))]
-            wrong = (machine.both(used, differs(data, slot)) for slot, used in zip(slots, in_use, strict=True))
-            running.append(machine.both(ours[valid][0], machine.any(wrong)))
-        return machine.any([*always, machine.both(reset ^ 1, machine.any(running))])
+            wrong = (machine.and_(used, differs(data, slot)) for slot, used in zip(slots, in_use, strict=True))
+            running.append(machine.and_(ours[valid][0], machine.any(wrong)))
+        return machine.any([*always, machine.and_(reset ^ 1, machine.any(running))])
 
 
 def _slots_in_use(machine: Machine, trace: TracePort, valid: int, restart: int) -> Word:

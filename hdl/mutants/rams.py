@@ -24,7 +24,7 @@ class ExactRam:
         for at, row in enumerate(self._rows if writes else ()):
             values: Word = row
             for address, data, enable in writes:
-                values = machine.choose(machine.both(enable, machine.equals(address, at)), data, values)
+                values = machine.choose(machine.and_(enable, machine.equals(address, at)), data, values)
             machine.drive(row, values)
 
 
@@ -63,24 +63,24 @@ class SpoiltRam:
         self._columns = [machine.latch() for _ in range(original.ram.width)]
         self._words = {at: machine.latch() for at in range(self._depth) if at not in cleared}
         self._shared = machine.latch()
-        self._unsettled = machine.both(self._shared, settled ^ 1) if cleared else LOW
+        self._unsettled = machine.and_(self._shared, settled ^ 1) if cleared else LOW
 
     def read(self, address: Word) -> Word:
         machine = self._machine
         (own,) = machine.lookup([[self._words.get(at, LOW)] for at in range(self._depth)], address)
-        masks = [machine.either(self._unsettled, machine.both(own, column)) for column in self._columns]
-        flips = [machine.both(mask, machine.variable()) for mask in masks]
+        masks = [machine.or_(self._unsettled, machine.and_(own, column)) for column in self._columns]
+        flips = [machine.and_(mask, machine.variable()) for mask in masks]
         return list(map(machine.xor, self._original.read(address), flips))
 
     def write(self, writes: Sequence[Write], original: Sequence[Write] = ()) -> None:
         machine, words, columns, shared = self._machine, dict(self._words), self._columns, self._unsettled
         for ours, theirs in zip(original, writes, strict=True):
             astray = machine.differ(*(written_bits(machine, [write._replace(data=[])]) for write in (ours, theirs)))
-            wrong = [machine.both(ours.enable, bit) for bit in map(machine.xor, ours.data, theirs.data)]
+            wrong = [machine.and_(ours.enable, bit) for bit in map(machine.xor, ours.data, theirs.data)]
             columns = [machine.any([column, astray, bit]) for column, bit in zip(columns, wrong, strict=True)]
             differing = machine.any([astray, *wrong])
-            shared = machine.either(shared, differing)
+            shared = machine.or_(shared, differing)
             for at in words:
-                hits = (machine.both(write.enable, machine.equals(write.address, at)) for write in (ours, theirs))
+                hits = (machine.and_(write.enable, machine.equals(write.address, at)) for write in (ours, theirs))
                 words[at] = machine.mux(machine.any(hits), differing, words[at])
         machine.drive([*self._words.values(), *self._columns, self._shared], [*words.values(), *columns, shared])

@@ -31,7 +31,7 @@ class Tainted(Logic):
 
         def bit(tainted: int) -> int:
             value, taint = self.pair(tainted)
-            return value if taint == LOW else machine.xor(value, machine.both(taint, machine.variable()))
+            return value if taint == LOW else machine.xor(value, machine.and_(taint, machine.variable()))
 
         def word(bits: Word) -> list[int]:
             return list(map(bit, bits))
@@ -51,9 +51,9 @@ class Tainted(Logic):
     ) -> tuple[int, int]:
         machine = self._machine
         if kind == "xor":
-            return machine.xor(a, b), machine.either(in_a, in_b)
+            return machine.xor(a, b), machine.or_(in_a, in_b)
         if kind == "and":
-            passed = machine.both(in_a, machine.either(b, in_b)), machine.both(in_b, a)
-            return machine.both(a, b), machine.any(passed)
+            passed = machine.and_(in_a, machine.or_(b, in_b)), machine.and_(in_b, a)
+            return machine.and_(a, b), machine.any(passed)
         either_way = machine.any([in_b, in_c, machine.xor(b, c)]) if in_a != LOW else LOW
-        return machine.mux(a, b, c), machine.either(machine.mux(a, in_b, in_c), machine.both(in_a, either_way))
+        return machine.mux(a, b, c), machine.or_(machine.mux(a, in_b, in_c), machine.and_(in_a, either_way))

@@ -1,7 +1,6 @@
 """A wrapper that lets a design of any width be placed in a package with few pins."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from amaranth.hdl import Cat, ClockSignal, Instance, Module, Mux, ResetSignal, Signal
 from amaranth.lib import wiring
@@ -22,7 +21,7 @@ class SerialPins(wiring.Component):
         self._module, self._ports = module, ports
         super().__init__({"serial_in": In(1), "capture": In(1), "serial_out": Out(1)})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         inputs = {
             port.name: Signal(port.width, name=port.name, reset_less=True) for port in self._ports if port.is_input

@@ -99,7 +99,7 @@ class Board:
 
     def _send_beats(self, beats: Bytes, frames_ended: int, result_beats: int) -> bytes | None:
         size = frames_ended * result_beats * wire.record_bytes(result_layout(self.interface))
-        clocks = (frames_ended + 2) * self.interface.patience + len(beats)
+        clocks = (frames_ended + 2) * self.interface.max_stall_cycles + len(beats)
         return self.link.ask(Kind.BEATS, beats.tobytes(), size, clocks, repeatable=False)
 
     def _frames(self, images: Ints, labels: Ints | None, progress: Progress) -> Ints:
@@ -126,7 +126,7 @@ class Board:
                 results = _unpacked(result_layout(self.interface), answer)
                 ends = np.arange(1, len(images) * result_beats + 1) % result_beats == 0
                 if (results["flags"] != Flag.TRAIN * training).any() or (results["last"] != ends).any():
-                    raise LinkError(f"the board on {self.link.line.name} took a sound frame for a malformed one")
+                    raise LinkError(f"the board on {self.link.line.name} took a well-formed frame for a malformed one")
                 return results["value"]
             if training:
                 return np.zeros(len(images), dtype=np.int64)
@@ -142,7 +142,7 @@ class Board:
                 layout, count, {"value": values[chosen], "address": addresses[chosen], "operation": operation}
             )
             size = count * wire.record_bytes(reply_layout(self.interface))
-            clocks = 2 * self.interface.patience + count * COMMAND_CLOCKS
+            clocks = 2 * self.interface.max_stall_cycles + count * COMMAND_CLOCKS
             answer = self.link.ask(Kind.COMMANDS, records.tobytes(), size, clocks, repeatable=True)
             reply = _unpacked(reply_layout(self.interface), answer or b"")
             if reply["refused"].any():

@@ -60,7 +60,7 @@ def _run_crossbar(args: argparse.Namespace) -> Outcome:
     refusals = [f"{point.key}={point.value:g} is refused: {point.refused}" for point in points if point.refused]
     counts = {
         "runs": args.runs,
-        "train": len(trials.lessons.labels) if trials.lessons else 0,
+        "train": len(trials.training_set.labels) if trials.training_set else 0,
         "test": len(trials.labels),
     }
     result = {**counts, "golden_accuracy": trials.golden_accuracy, "device": device_keys(device), "points": summary}

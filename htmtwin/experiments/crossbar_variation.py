@@ -20,7 +20,15 @@ from htmtwin.errors import InputError
 from htmtwin.files import write_text
 from htmtwin.model_file import Model
 from htmtwin.models import evaluate
-from htmtwin.models.crossbar import Lessons, active_rows, chip_scores, lessons_in, make_chip, plan_of, taught_chip
+from htmtwin.models.crossbar import (
+    TrainingSet,
+    active_rows,
+    chip_scores,
+    make_chip,
+    plan_of,
+    taught_chip,
+    training_set_in,
+)
 from htmtwin.plots import save_figure
 from htmtwin.workers import map_jobs
 
@@ -71,15 +79,15 @@ class Trials:
         self.golden_accuracy = float(np.mean(golden.answers.winners == golden.labels))
         self.active = active_rows(model, golden.answers.frames)
         self._source, self._train = source, train
-        self.lessons: Lessons | None = None
+        self.training_set: TrainingSet | None = None
 
     def score(self, devices: Sequence[Device], runs: int, jobs: int | None = None) -> list[tuple[Score, ...]]:
         """`runs` chips of each device. Run r has the seed `seed` + r."""
-        if self.lessons is None and any(device.learns_in_place for device in devices):
-            self.lessons = lessons_in(self.model, self._source, self._train, self.seed)
+        if self.training_set is None and any(device.learns_in_place for device in devices):
+            self.training_set = training_set_in(self.model, self._source, self._train, self.seed)
         orders = [(device, self.seed + run) for device in devices for run in range(runs)]
-        lessons = self.lessons if any(device.learns_in_place for device in devices) else None
-        job = partial(_score, self.model, lessons, self.active, self.labels)
+        training_set = self.training_set if any(device.learns_in_place for device in devices) else None
+        job = partial(_score, self.model, training_set, self.active, self.labels)
         scores = map_jobs(job, orders, description="Chips", unit="chip", workers=jobs)
         return [tuple(scores[start : start + runs]) for start in range(0, len(scores), runs)]
 
@@ -153,10 +161,12 @@ def save_points(points: Sequence[Point], golden_accuracy: float, title: str, fol
     return save_figure(figure, folder / f"{name}.png")
 
 
-def _score(model: Model, lessons: Lessons | None, active: ActiveRows, labels: Ints, order: tuple[Device, int]) -> Score:
+def _score(
+    model: Model, training_set: TrainingSet | None, active: ActiveRows, labels: Ints, order: tuple[Device, int]
+) -> Score:
     device, seed = order
-    if lessons and device.learns_in_place:
-        made = taught_chip(plan_of(model.design, device), lessons, seed)
+    if training_set and device.learns_in_place:
+        made = taught_chip(plan_of(model.design, device), training_set, seed)
     else:
         made = make_chip(model, device, seed=seed)
     accuracy = float(np.mean(chip_scores(made.chip, active).argmax(axis=1) == labels))

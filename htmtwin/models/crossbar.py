@@ -27,7 +27,7 @@ from htmtwin.models.evaluation import Evaluation, evaluate, relabelled
 from htmtwin.progress import progress_bar
 
 
-class Lessons(NamedTuple):
+class TrainingSet(NamedTuple):
     """What a chip learns from. Of the model it has only the pooler's codes, and never the counters."""
 
     active: ActiveRows
@@ -79,21 +79,21 @@ def make_chip(
     plan = plan_of(model.design, device)
     if not device.learns_in_place:
         return Made(programmed_chip(plan, model.arrays["counters"], seed))
-    return taught_chip(plan, lessons_in(model, source, train, seed), seed, progress=True)
+    return taught_chip(plan, training_set_in(model, source, train, seed), seed, progress=True)
 
 
-def taught_chip(plan: Plan, lessons: Lessons, seed: int, *, progress: bool = False) -> Made:
+def taught_chip(plan: Plan, training_set: TrainingSet, seed: int, *, progress: bool = False) -> Made:
     """A blank chip after it has learned in place."""
     chip, learning = blank_chip(plan, seed), plan.device.learning
     with progress_bar("Learning in place", learning.epochs, "epoch", show=progress) as bar:
         random, writes = generator(seed, "learning"), np.zeros(chip.conductance.shape, dtype=np.int64)
         for share in np.geomspace(learning.first_share, learning.last_share, learning.epochs).tolist():
-            writes += fast.learn(chip, *lessons, share, random)
+            writes += fast.learn(chip, *training_set, share, random)
             bar.update()
     return Made(chip, float(writes.mean()), int(writes.max()))
 
 
-def lessons_in(model: Model, source: str | Path, count: int | None, seed: int) -> Lessons:
+def training_set_in(model: Model, source: str | Path, count: int | None, seed: int) -> TrainingSet:
     """The training images as the model's pooler codes them. They are never among those that `evaluate` scores."""
     dataset = read_dataset(source)
     if not (dataset.train and dataset.test):
@@ -102,7 +102,7 @@ def lessons_in(model: Model, source: str | Path, count: int | None, seed: int) -
     if count == 0 or not dataset.train:
         raise InputError(f"a device with pulses learns in place, but there are no training images of {dataset.name}")
     glyphs = choose_glyphs(relabelled(model, dataset), "training", count, seed, model.design.classes)
-    return Lessons(active_rows(model, to_windows(glyphs, model.design)[0]), glyphs.labels)
+    return TrainingSet(active_rows(model, to_windows(glyphs, model.design)[0]), glyphs.labels)
 
 
 def active_rows(model: Model, frames: Ints) -> ActiveRows:

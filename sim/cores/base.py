@@ -35,7 +35,7 @@ class Core(ABC, Generic[WorkloadT, BatchT]):
     """A top module that answers each packet on `requests`, a frame or a word, with one on `results`, in order.
 
     `checked` gives the length of each kind of record that is compared: the design's stages, or some of them, and what
-    the ports show besides. `patience` is the longest that htmtwin's own hardware keeps a bench waiting.
+    the ports show besides. `max_stall_cycles` is the longest that htmtwin's own hardware keeps a bench waiting.
     """
 
     top: str
@@ -48,7 +48,7 @@ class Core(ABC, Generic[WorkloadT, BatchT]):
     control: ControlPort | None
     control_optional = False
     checked: dict[str, int]
-    patience: int
+    max_stall_cycles: int
     reset_clears: bool
 
     @abstractmethod
@@ -154,7 +154,7 @@ class Core(ABC, Generic[WorkloadT, BatchT]):
             assert self.control is not None
             beats[self.control.source] = self.control.columns(step.commands)
             packets[self.control.sink] = len(step.commands)
-        timeout = timeout or DEFAULT_TIMEOUT + self.patience
+        timeout = timeout or DEFAULT_TIMEOUT + self.max_stall_cycles
         return Burst(beats, packets, step.pauses, step.reset_cycles, timeout, step.settle, step.cut_at, step.sinks_wait)
 
 

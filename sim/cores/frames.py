@@ -47,7 +47,7 @@ class FrameCore(Core[Workload, FrameBatch]):
         control: bool = True,
     ) -> None:
         self.interface, self.state, self.design = interface, state, interface.design
-        self.patience, self.reset_clears = interface.patience, state is None
+        self.max_stall_cycles, self.reset_clears = interface.max_stall_cycles, state is None
         lengths = interface.design.stage_lengths
         self._stages = [stage.strip().lower() for stage in stages or ()]
         for stage in self._stages:

@@ -116,7 +116,7 @@ class WordCore(Core[WordBatch, WordBatch]):
 
     def __init__(self, interface: WordInterface, contents: Contents) -> None:
         self.interface, self.contents, self.design = interface, contents, interface.design
-        self.streams, self.patience = list(interface.streams.values()), interface.patience
+        self.streams, self.max_stall_cycles = list(interface.streams.values()), interface.max_stall_cycles
         self.checked = self.design.stage_lengths
         margins = np.array([interface.reject_margin_address, interface.check_margin_address])
         arrays = (
@@ -211,7 +211,7 @@ class ReaderCore(WordCore):
 
     def __init__(self, interface: WordInterface, contents: Contents, recognizer: FrameCore) -> None:
         super().__init__(interface, contents)
-        self.recognizer, self.patience = recognizer, self.patience + recognizer.patience
+        self.recognizer, self.max_stall_cycles = recognizer, self.max_stall_cycles + recognizer.max_stall_cycles
         both = (*recognizer.streams, *self.streams)
         self.streams = [stream for stream in both if stream.name not in ("m_axis", "s_score")]
 

@@ -32,8 +32,8 @@ from htmtwin.workers import map_jobs
 
 GOAL = 0.99
 MAX_MUTANTS = 10_000
-# A mutant has hung after this many times the longest wait that the sound design can cause.
-PATIENCES = 10
+# A mutant has hung after this many times the longest wait that the unmutated design can cause.
+HANG_FACTOR = 10
 # Most mutants fail in the workload's first step, so that is kept short.
 FRAMES_A_STEP = 8
 
@@ -119,7 +119,7 @@ def mutate_core(
     for tool in (tools.VERILATOR, tools.ABC) if proof_seconds else (tools.VERILATOR,):
         tools.require(tool)
     show, ports = options.show_progress, Ports(core.streams, core.traces)
-    timeout, batch = options.timeout or PATIENCES * core.patience, options.batch or FRAMES_A_STEP
+    timeout, batch = options.timeout or HANG_FACTOR * core.max_stall_cycles, options.batch or FRAMES_A_STEP
     quiet = options.but(jobs=1, show_progress=False, timeout=timeout, batch=batch)
     with tempfile.TemporaryDirectory(prefix="htmtwin-") as name:
         scratch = Path(name)

@@ -79,16 +79,16 @@ class FrameTraffic(Traffic):
         at_random = resets.at_random({"resets_in_mid_frame": depth} if whole > 1 else {})
         return [*scenarios, *super().scenarios(), at_random, *resets.sweeps(sweeps)]
 
-    def frames(self, count: int, *, train: bool = True, sound: bool = False) -> FrameBatch:
+    def frames(self, count: int, *, train: bool = True, well_formed: bool = False) -> FrameBatch:
         random, design = self.random, self._design
         trains = random.permutation((np.arange(count) + random.integers(2)) % 2 == 0) & train
-        if count > 3 and not sound and random.random() < 0.3:  # runs of one kind
+        if count > 3 and not well_formed and random.random() < 0.3:  # runs of one kind
             trains = np.roll(np.sort(trains), random.integers(count))
         # Few classes, so that one is often trained twice running. A match ignores its label, which may be any.
         known = random.choice(random.integers(design.classes, size=2), count)
         labels = np.where(trains, known, random.integers(1 << self._interface.label_bits, size=count))
         beats = np.full(count, design.frame_beats)
-        for frame in np.flatnonzero(random.random(count) < 0.12 * (not sound)):
+        for frame in np.flatnonzero(random.random(count) < 0.12 * (not well_formed)):
             beats[frame] = random.choice(self._lengths())
             if beats[frame] == design.frame_beats:
                 labels[frame] = random.integers(design.classes, 1 << self._interface.label_bits)
@@ -96,7 +96,7 @@ class FrameTraffic(Traffic):
 
     def telling_frames(self, count: int) -> FrameBatch:
         """Of more frames, those with the closest contests, tied and not."""
-        batch = self.frames(4 * count, train=False, sound=True)
+        batch = self.frames(4 * count, train=False, well_formed=True)
         stages, _ = self.oracle.peek(batch)
         if self._design.classes == 1 or "score" not in stages:
             return batch.part(0, count)
@@ -209,7 +209,7 @@ class FrameTraffic(Traffic):
         return [2 * whole, *(whole + (1 << power) for power in powers)]
 
     def _of_lengths(self, lengths: Sequence[int]) -> FrameBatch:
-        batch = self.frames(len(lengths), train=self.core.reset_clears, sound=True)
+        batch = self.frames(len(lengths), train=self.core.reset_clears, well_formed=True)
         return replace(batch, beats=np.array(lengths))
 
     def _lone(self) -> FrameBatch:
@@ -235,10 +235,10 @@ class FrameTraffic(Traffic):
         return np.asarray(best[None])
 
     def _plain(self) -> Iterator[Step]:
-        yield Step(self.frames(4 + self.depth // 2, sound=True))
+        yield Step(self.frames(4 + self.depth // 2, well_formed=True))
 
     def _malformed(self) -> Iterator[Step]:
-        """Each bad length and unknown label, some of them between sound frames and some running."""
+        """Each bad length and unknown label, some of them between well-formed frames and some running."""
         random, whole, known = self.random, self._design.frame_beats, self._interface.known_labels
         most = (1 << self._interface.label_bits) - 1
         labels = [known, most, *random.permutation(np.arange(known + 1, most))[: self.depth].tolist()]
@@ -246,7 +246,7 @@ class FrameTraffic(Traffic):
         self._wraps_sent = True
         cases = [(length, None) for length in lengths] + [(whole, label) for label in labels]
         cases += [(random.choice([1, whole + 1]), random.choice(labels))] + [(whole, None)] * (2 + self.depth // 3)
-        batch = self.frames(len(cases) + 1, sound=True)
+        batch = self.frames(len(cases) + 1, well_formed=True)
         assert batch.beats is not None
         for frame, (length, label) in zip(random.permutation(len(cases)), cases, strict=True):
             batch.beats[frame] = length
@@ -326,7 +326,7 @@ class FrameTraffic(Traffic):
             each.ravel()[:MOST_REWRITTEN] for each in (array.addresses, random_array(self.random, array))
         )
         yield Step(commands=Commands.of(Operation.WRITE, addresses, values))
-        yield Step(self.frames(2, train=False, sound=True))
+        yield Step(self.frames(2, train=False, well_formed=True))
         self.coverage.count({"rewritten_arrays": 1})
 
     def _contests(self) -> Iterator[Step]:

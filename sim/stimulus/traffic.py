@@ -58,8 +58,8 @@ class Traffic(ABC):
         self._addresses = itertools.cycle(self.random.permutation(core.control.addresses) if core.control else [])
 
     @abstractmethod
-    def frames(self, count: int, *, train: bool = True, sound: bool = False) -> Any:
-        """Random frames or words: with `train`, training frames too, and unless `sound`, a few malformed ones."""
+    def frames(self, count: int, *, train: bool = True, well_formed: bool = False) -> Any:
+        """Random frames or words: with `train`, training frames too, and unless `well_formed`, a few malformed ones."""
 
     @abstractmethod
     def targets(self, batch: Any) -> Ints:
@@ -88,7 +88,7 @@ class Traffic(ABC):
     def frames_after_reset(self) -> Any:
         """Frames that show whether the design is as new."""
         count, train = 1 + (self.random.random() < 0.2), self.core.reset_clears and self.random.random() < 0.6
-        return self.frames(count, train=train, sound=True)
+        return self.frames(count, train=train, well_formed=True)
 
     def telling_frames(self, count: int) -> Any:
         """Frames whose results depend much on the state as it is now."""
@@ -105,7 +105,7 @@ class Traffic(ABC):
         queues = {"input_stalls": 1, "full_queues": -(-depth // 3), "long_stalls": 1}
         scenarios = [Scenario("random pauses", self._paused, stalls), Scenario("full queues", self._queues, queues)]
         if control:
-            kinds = dict.fromkeys(self.kinds(self.frames(16, sound=True)), 5 * depth)
+            kinds = dict.fromkeys(self.kinds(self.frames(16, well_formed=True)), 5 * depth)
             races = {f"commands_during_{kind}": goal for kind, goal in kinds.items() if kind} | {
                 "racing_writes": 4 * depth
             }
@@ -127,7 +127,7 @@ class Traffic(ABC):
         scenarios = self.scenarios()
         for scenario in scenarios:
             self.coverage.goals |= scenario.goals
-        yield Step(self.frames(1, train=False, sound=True), name=f"one {self.core.unit} alone")
+        yield Step(self.frames(1, train=False, well_formed=True), name=f"one {self.core.unit} alone")
         if self.last_log:
             self.pace = self.latency = self.last_log.end - self.last_log.start
         last = [] if self.rebuilds else [scenario for scenario in scenarios if scenario.wipes]
@@ -307,4 +307,4 @@ class Traffic(ABC):
         clear = Commands.of(Operation.CLEAR, aims, -1)
         yield Step(commands=Commands.of(Operation.WRITE, addresses, values | 1))
         yield Step(self.frames(2, train=False), clear + Commands.of(Operation.READ, addresses))
-        yield Step(self.frames(1, train=False, sound=True))
+        yield Step(self.frames(1, train=False, well_formed=True))

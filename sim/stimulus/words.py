@@ -47,7 +47,7 @@ class WordTraffic(Traffic):
         margins = {f"cost {side} the {name} margin": depth for name in ("reject", "check") for side in ("at", "past")}
         malformed = {"malformed word": 4 * depth, "bad lengths": min(len(self._bad_lengths), 2 * depth)}
         return [
-            Scenario("scores of every size", lambda: iter([Step(self.frames(6, sound=True))]), scores),
+            Scenario("scores of every size", lambda: iter([Step(self.frames(6, well_formed=True))]), scores),
             Scenario("costs at the margins", self._margins, margins | {"margins tried": 6 * depth}),
             Scenario("malformed words", self._malformed, malformed),
             *super().scenarios(),
@@ -57,7 +57,7 @@ class WordTraffic(Traffic):
             *resets.sweeps([Sweep("resets_in_a_word", lambda: Step(self._words(1, self._entries(1, 2))))]),
         ]
 
-    def frames(self, count: int, *, train: bool = True, sound: bool = False) -> WordBatch:
+    def frames(self, count: int, *, train: bool = True, well_formed: bool = False) -> WordBatch:
         lexicon = self._stage.lexicon
         held = np.flatnonzero(lexicon.any(axis=1))
         ends = held[[0, -1]] if len(held) else held
@@ -67,7 +67,7 @@ class WordTraffic(Traffic):
             else None
         )
         batch = self._words(count, self._entries(count) if chosen is None else lexicon[chosen])
-        if sound:
+        if well_formed:
             return batch
         return self._disturbed(
             batch, 0.1, self.random.choice(self._bad_lengths) if self.random.random() < 0.1 else None
@@ -98,14 +98,14 @@ class WordTraffic(Traffic):
 
     def count(self, verdict: Verdict) -> None:
         seen = {stage: np.asarray(rows.values)[:, 0] for stage, rows in verdict.observed.items()}
-        none, sound, batch = self._design.no_cost, seen["malformed"] == 0, verdict.step.frames
+        none, well_formed, batch = self._design.no_cost, seen["malformed"] == 0, verdict.step.frames
         assert isinstance(batch, WordBatch) and isinstance(self.oracle.golden, WordGolden)
         self.coverage.count_distinct("bad lengths", np.intersect1d(batch.lengths, self._bad_lengths).tolist())
         cases = {
-            "words": sound,
-            "malformed word": ~sound,
-            "no entry of the length": sound & (seen["cost"] == none),
-            "impossible expected word": sound & (seen["doubt"] == none),
+            "words": well_formed,
+            "malformed word": ~well_formed,
+            "no entry of the length": well_formed & (seen["cost"] == none),
+            "impossible expected word": well_formed & (seen["doubt"] == none),
         }
         if not verdict.step.commands and isinstance(batch.characters, Results):
             stage, words = self._stage, self.core.words(self.oracle.golden, batch)
@@ -208,14 +208,16 @@ class WordTraffic(Traffic):
         return WordBatch(lengths, batch.expected, Results.joined([characters.part(0, 0), *results]))
 
     def _malformed(self) -> Iterator[Step]:
-        yield Step(self._disturbed(self.frames(8, sound=True), 0.5, next(self._next_bad_length)), pauses=self.pauses())
+        yield Step(
+            self._disturbed(self.frames(8, well_formed=True), 0.5, next(self._next_bad_length)), pauses=self.pauses()
+        )
 
     def _margins(self) -> Iterator[Step]:
         """Each margin is put at a word's cost, one below it, or a bit away from it."""
         design, interface = self._design, self.core.interface
         addresses = [interface.reject_margin_address, interface.check_margin_address]
         for way in range(4):
-            batch = self.frames(8, sound=True)
+            batch = self.frames(8, well_formed=True)
             stages, _ = self.oracle.peek(batch)
             costs = np.column_stack([stages[stage].values for stage in ("cost", "doubt")])
             word = int(np.argmax(((costs > 0) & (costs < design.no_cost)).sum(axis=1)))
@@ -249,7 +251,7 @@ class WordTraffic(Traffic):
         values = self.values(slots)
         values[-1] = values[0]
         yield Step(commands=Commands.of(Operation.CLEAR) + Commands.of(Operation.WRITE, slots, values))
-        yield Step(self.frames(6, sound=True))
+        yield Step(self.frames(6, well_formed=True))
 
 
 class ReaderTraffic(WordTraffic):
@@ -266,12 +268,12 @@ class ReaderTraffic(WordTraffic):
         paused = Scenario("random pauses", self._paused, {"output_stalls": 1, "malformed word": 1})
         return [paused, Resets(self).at_random({})]
 
-    def frames(self, count: int, *, train: bool = True, sound: bool = False) -> WordBatch:
+    def frames(self, count: int, *, train: bool = True, well_formed: bool = False) -> WordBatch:
         random, design = self.random, self.core.recognizer.interface.design
         entries = self._entries(count, 3)
         lengths = np.count_nonzero(entries, axis=1)
         trains = random.permutation(np.arange(lengths.sum() + train * count) >= lengths.sum())
-        beats = design.frame_beats + (np.arange(len(trains)) == np.argmin(trains)) * (not sound)
+        beats = design.frame_beats + (np.arange(len(trains)) == np.argmin(trains)) * (not well_formed)
         images = self._examples[random.integers(len(self._examples), size=len(trains))]
         return WordBatch(
             lengths, entries, FrameBatch(images, trains, random.integers(design.classes + 1, size=len(trains)), beats)

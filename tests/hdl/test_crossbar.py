@@ -94,7 +94,7 @@ def test_results_keep_their_order_under_stalls_and_malformed_frames_touch_no_dev
                 ctx.set(core.beats.payload, {"pixels": pixels, **tags})
                 await ctx.tick().until(core.beats.ready)
         ctx.set(core.beats.valid, 0)
-        await ctx.tick().repeat(3 * core.interface.patience)
+        await ctx.tick().repeat(3 * core.interface.max_stall_cycles)
         ctx.set(core.commands.payload, {"address": counter_address, "operation": Operation.READ})
         ctx.set(core.commands.valid, 1)
         await ctx.tick().until(core.replies.valid)

@@ -1,13 +1,11 @@
 """Steering frames and commands to the memory."""
 
-from typing import Any
-
 from amaranth.hdl import Module, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from htmtwin.hdl.blocks.pipeline import Position, named
-from htmtwin.hdl.blocks.streams import command_layout, is_malformed, pulse, reply_layout, ticket_layout
+from htmtwin.hdl.blocks.streams import command_layout, frame_info_layout, is_malformed, pulse, reply_layout
 from htmtwin.hdl.cores.block.geometry import Geometry
 from htmtwin.hdl.cores.block.layouts import ACTIONS, step_layout
 from htmtwin.hdl.interface import Interface, Operation
@@ -25,7 +23,7 @@ class Controller(wiring.Component):
         self._geometry, self._clear_on_reset = geometry, clear_on_reset
         super().__init__(
             {
-                "frames": In(stream.Signature(ticket_layout(interface))),
+                "frames": In(stream.Signature(frame_info_layout(interface))),
                 "result_room": In(1),
                 "commands": In(stream.Signature(command_layout(interface))),
                 "replies": Out(stream.Signature(reply_layout(interface))),
@@ -39,11 +37,11 @@ class Controller(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         geometry, actions, step = self._geometry, self.actions, self.step
         classes, words = geometry.design.classes, geometry.words
-        command, ticket, reply = self.commands.payload, self.frames.payload, self.replies.payload
+        command, info, reply = self.commands.payload, self.frames.payload, self.replies.payload
         fields = {"slot": geometry.slot_bits, "word": geometry.word_bits, "label": geometry.class_bits}
         address = data.StructLayout(fields)(command.address)
 
@@ -79,18 +77,18 @@ class Controller(wiring.Component):
         with m.If(running):
             m.d.sync += [word.eq(word + 1), words_left.eq(word != max(words - 2, 0))]
         with m.Else():
-            m.d.sync += [actions.eq(0), words_left.eq(0), word.eq(0), label.eq(ticket.label), flags.eq(ticket.flags)]
+            m.d.sync += [actions.eq(0), words_left.eq(0), word.eq(0), label.eq(info.label), flags.eq(info.flags)]
             with m.If(sweep_pending):
                 m.d.sync += [actions.active.eq(1), actions.clear.eq(1), label.eq(swept.value), words_left.eq(words > 1)]
                 m.d.sync += sweep_pending.eq(~swept.last)
             with m.Elif(command_waits):
                 m.d.sync += [label.eq(address.label), word.eq(address.word)]
             with m.If(self.frames.valid & self.frames.ready):
-                well_formed = named(m, "well_formed", ~is_malformed(ticket.flags))
+                well_formed = named(m, "well_formed", ~is_malformed(info.flags))
                 m.d.sync += [actions.active.eq(1), actions.frame.eq(1), words_left.eq(well_formed if words > 1 else 0)]
                 m.d.sync += [
-                    actions.train.eq(well_formed & ticket.flags.train),
-                    actions.match.eq(well_formed & ~ticket.flags.train),
+                    actions.train.eq(well_formed & info.flags.train),
+                    actions.match.eq(well_formed & ~info.flags.train),
                 ]
 
         with m.If(self.commands.valid & self.commands.ready):

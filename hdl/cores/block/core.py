@@ -1,7 +1,6 @@
 """The `block` design's blocks, wired together."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from amaranth.hdl import Module
 from amaranth.lib import wiring
@@ -11,7 +10,7 @@ from htmtwin.arrays import Ints
 from htmtwin.hdl.blocks.framer import Framer
 from htmtwin.hdl.blocks.pipeline import has_room
 from htmtwin.hdl.blocks.results import ResultSender
-from htmtwin.hdl.blocks.streams import core_signature, flow, pulse, tap, ticket_layout
+from htmtwin.hdl.blocks.streams import core_signature, flow, frame_info_layout, pulse, tap
 from htmtwin.hdl.cores.block.buffer import CodeBuffer
 from htmtwin.hdl.cores.block.controller import Controller
 from htmtwin.hdl.cores.block.geometry import Geometry
@@ -28,7 +27,7 @@ HANDOVER = 4
 class Learner(wiring.Component):
     """All that follows the pooler: code buffer, controller, temporal memory, matcher and result sender.
 
-    A frame may be `opened` only while there is `room`. Its ticket comes no later than its code's `done`, which is
+    A frame may be `opened` only while there is `room`. Its info comes no later than its code's `done`, which is
     `code_latency` clocks after its last beat. The queues are sized so that frames can follow back to back.
     """
 
@@ -49,10 +48,10 @@ class Learner(wiring.Component):
 
         members = core_signature(interface)
         del members["beats"], members["trace_overlap"], members["trace_sdr"]
-        frames = {"tickets": In(pulse(ticket_layout(interface))), "code": In(flow(code_layout(geometry)))}
+        frames = {"infos": In(pulse(frame_info_layout(interface))), "code": In(flow(code_layout(geometry)))}
         super().__init__({"room": Out(1), "opened": In(1), **frames, **members})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.buffer = buffer = self.buffer
         m.submodules.controller = controller = self.controller
@@ -60,7 +59,7 @@ class Learner(wiring.Component):
         m.submodules.matcher = matcher = self.matcher
         m.submodules.sender = sender = self.sender
 
-        connect(m, flipped(self.tickets), buffer.tickets)
+        connect(m, flipped(self.infos), buffer.infos)
         connect(m, flipped(self.code), buffer.code)
         connect(m, buffer.waiting, controller.frames)
         connect(m, flipped(self.commands), controller.commands)
@@ -100,7 +99,7 @@ class BlockCore(wiring.Component):
         self.learner = Learner(geometry, Framer.LATENCY + self.overlap.latency + self.inhibition.latency, state)
         super().__init__(core_signature(interface))
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.framer = framer = self.framer
         m.submodules.overlap = overlap = self.overlap
@@ -116,8 +115,8 @@ class BlockCore(wiring.Component):
         m.d.comb += [
             framer.room.eq(learner.room),
             learner.opened.eq(framer.opened),
-            learner.tickets.valid.eq(framer.pixels.done),
-            learner.tickets.payload.eq(framer.ticket),
+            learner.infos.valid.eq(framer.pixels.done),
+            learner.infos.payload.eq(framer.frame_info),
             *tap(self.trace_overlap, overlap.overlaps, overlap.overlaps.payload.values),
             *tap(self.trace_sdr, inhibition.code, inhibition.code.payload.bits),
         ]

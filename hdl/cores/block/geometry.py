@@ -94,6 +94,6 @@ class Geometry:
             ),
             state=(StateArray("counters", addresses, design.memory.bits, True, rule),),
             address_bits=self.slot_bits + self.word_bits + self.class_bits,
-            patience=2 * (design.classes + 1) * (self.words + 1) + design.frame_beats + 200,
+            max_stall_cycles=2 * (design.classes + 1) * (self.words + 1) + design.frame_beats + 200,
             unmapped=tuple(value * step for count, bits, step in fields for value in past_the_end(count, bits)),
         )

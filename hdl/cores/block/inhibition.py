@@ -1,11 +1,10 @@
 """The spatial pooler's second half: inhibition."""
 
-from typing import Any
-
 from amaranth.hdl import Cat, Const, Module, Mux
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import Position, larger, line_delay, named, register, times, tree, tree_depth
 from htmtwin.hdl.blocks.streams import flow
 from htmtwin.hdl.cores.block.geometry import Geometry
@@ -24,7 +23,7 @@ class Inhibition(wiring.Component):
         self.latency = 2 + self._depth
         super().__init__({"overlaps": In(flow(overlaps_layout(geometry))), "code": Out(flow(code_layout(geometry)))})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         geometry, source = self._geometry, self.overlaps
         edges = source.payload.edges
@@ -32,7 +31,7 @@ class Inhibition(wiring.Component):
         band_ends = named(m, "band_ends", source.valid & (y.last | edges.bottom))
         rows = [self._row(m, row, y.value, band_ends) for row in range(geometry.block_rows)]
 
-        active: dict[tuple[int, int], Any] = {}
+        active: dict[tuple[int, int], Bits] = {}
         word_edges = register(m, "word_edges", edges)
         for left in range(0, geometry.group_columns, geometry.block_columns):
             places = [(row, left + x) for row in range(geometry.block_rows) for x in range(geometry.block_columns)]
@@ -52,7 +51,7 @@ class Inhibition(wiring.Component):
         ]
         return m
 
-    def _row(self, m: Module, row: int, y: Any, band_ends: Any) -> Any:
+    def _row(self, m: Module, row: int, y: Bits, band_ends: Bits) -> Bits:
         """One row of the word's overlaps, a clock after the band's last row came; 0 below the image."""
         geometry, source = self._geometry, self.overlaps
         values = source.payload.values
@@ -64,7 +63,7 @@ class Inhibition(wiring.Component):
             chosen = Mux(source.payload.edges.bottom, values if row < geometry.last_band_rows else 0, chosen)
         return values.shape()(register(m, f"row{row}", chosen))
 
-    def _at_maximum(self, m: Module, left: int, block: dict[tuple[int, int], Any]) -> dict[tuple[int, int], Any]:
+    def _at_maximum(self, m: Module, left: int, block: dict[tuple[int, int], Bits]) -> dict[tuple[int, int], Bits]:
         maximum = tree(m, f"max{left}", list(block.values()), larger)
         return {
             (row, column): register(m, f"overlap{row}_{column}", overlap, self._depth) == maximum
@@ -72,15 +71,15 @@ class Inhibition(wiring.Component):
         }
 
     def _above_mean(
-        self, m: Module, left: int, block: dict[tuple[int, int], Any], edges: Any
-    ) -> dict[tuple[int, int], Any]:
+        self, m: Module, left: int, block: dict[tuple[int, int], Bits], edges: Bits
+    ) -> dict[tuple[int, int], Bits]:
         geometry = self._geometry
 
         def columns_in_block(right: bool, bottom: bool) -> int:
             present = geometry.slots_present(right, bottom)
             return sum(present >> (row * geometry.group_columns + column) & 1 for row, column in block)
 
-        def scaled(overlap: Any) -> Any:
+        def scaled(overlap: Bits) -> Bits:
             return at_edges(edges, lambda right, bottom: times(overlap, columns_in_block(right, bottom)))
 
         if len(block) == 1:

@@ -1,10 +1,9 @@
 """What passes between the blocks of the `block` design."""
 
-from typing import Any
-
 from amaranth.hdl import Const, Mux
 from amaranth.lib import data
 
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.streams import FLAGS
 from htmtwin.hdl.cores.block.geometry import Geometry
 
@@ -37,16 +36,16 @@ def recall_layout(geometry: Geometry) -> data.StructLayout:
     return data.StructLayout({"code": slots, "compared": slots, "clamped": slots, "templates": templates})
 
 
-def at_edges(edges: Any, value_at: Any) -> Any:
+def at_edges(edges: Bits, value_at: Bits) -> Bits:
     """Choose among `value_at(right, bottom)` by the edge flags, with no multiplexer where the edges cut nothing."""
 
-    def choose(flag: Any, cut: Any, whole: Any) -> Any:
+    def choose(flag: Bits, cut: Bits, whole: Bits) -> Bits:
         return whole if repr(cut) == repr(whole) else Mux(flag, cut, whole)
 
     rows = [choose(edges.right, value_at(True, bottom), value_at(False, bottom)) for bottom in (True, False)]
     return choose(edges.bottom, *rows)
 
 
-def slots_present(geometry: Geometry, edges: Any) -> Any:
+def slots_present(geometry: Geometry, edges: Bits) -> Bits:
     """The mask of a word's slots that hold a column."""
     return at_edges(edges, lambda right, bottom: Const(geometry.slots_present(right, bottom), geometry.slots))

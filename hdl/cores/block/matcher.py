@@ -1,7 +1,5 @@
 """The matcher."""
 
-from typing import Any
-
 from amaranth.hdl import Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
@@ -31,7 +29,7 @@ class Matcher(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         word, summary = self.recalled.payload, self.summaries.payload
         ending = register(m, "ending", self.recalled.done, self.latency - 1, reset=True)

@@ -1,7 +1,5 @@
 """The temporal memory."""
 
-from typing import Any
-
 import numpy as np
 from amaranth.hdl import Array, Cat, Const, Module, Mux, Signal, signed
 from amaranth.lib import data, wiring
@@ -9,6 +7,7 @@ from amaranth.lib.wiring import In, Out
 
 from htmtwin.arrays import Ints
 from htmtwin.bits import pack
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import named, ram, register, times
 from htmtwin.hdl.blocks.streams import FLAGS, flow, pulse
 from htmtwin.hdl.cores.block.geometry import Geometry
@@ -48,7 +47,7 @@ class TemporalMemory(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         geometry, classes = self._geometry, self._geometry.design.classes
         actions, steps = [self.actions], [self.step]
@@ -100,7 +99,7 @@ class TemporalMemory(wiring.Component):
         ]
         return m
 
-    def _bypass(self, m: Module, stored: Any, address: Any, write: Any) -> Any:
+    def _bypass(self, m: Module, stored: Bits, address: Bits, write: Bits) -> Bits:
         """A word's newest value. Only a frame of very few words can come back to one whose write is under way."""
         in_flight = WRITE - READ
         if self._geometry.words > in_flight:
@@ -111,7 +110,7 @@ class TemporalMemory(wiring.Component):
             stored = Mux(written & same, register(m, f"written_word{age}", write.data, age), stored)
         return named(m, "newest", stored)
 
-    def _update(self, m: Module, before: Any, actions: Any, code: Any, present: Any) -> tuple[list[Any], Any]:
+    def _update(self, m: Module, before: Bits, actions: Bits, code: Bits, present: Bits) -> tuple[list[Bits], Bits]:
         """The counters after this step, and which were clamped. All but `before` are given a clock early."""
         bits, slots = self._memory.bits, self._geometry.slots
         delta = min(self._memory.delta, 1 << bits)  # any larger step clamps just the same
@@ -130,7 +129,7 @@ class TemporalMemory(wiring.Component):
             clamped.append(outside)
         return after, register(m, "clamped", Cat(clamped))
 
-    def _reaches_sigma(self, counter: Any) -> Any:
+    def _reaches_sigma(self, counter: Bits) -> Bits:
         return counter >= self._memory.sigma if self._memory.sigma else ~counter[-1]
 
     def _initial_words(self, label: int) -> Ints:

@@ -1,12 +1,11 @@
 """The spatial pooler's first half: overlaps."""
 
-from typing import Any
-
 import numpy as np
 from amaranth.hdl import Cat, Const, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import Position, line_delay, named, register, side_by_side, tree, tree_depth
 from htmtwin.hdl.blocks.streams import flow
 from htmtwin.hdl.cores.block.geometry import Geometry
@@ -32,7 +31,7 @@ class Overlap(wiring.Component):
         pixels = data.ArrayLayout(design.image.bits, design.lanes)
         super().__init__({"pixels": In(flow(pixels)), "overlaps": Out(flow(overlaps_layout(geometry)))})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         geometry, design = self._geometry, self._geometry.design
         n, valid, done = design.pooler.n, self.pixels.valid, self.pixels.done
@@ -74,10 +73,10 @@ class Overlap(wiring.Component):
         ]
         return m
 
-    def _gather(self, m: Module, part: Any) -> list[Any]:
+    def _gather(self, m: Module, part: Bits) -> list[Bits]:
         """A group's pixels, a clock after its last beat; those past the image's edge are 0."""
         geometry, design = self._geometry, self._geometry.design
-        group: list[Any] = [Const(0)] * geometry.group_pixels
+        group: list[Bits] = [Const(0)] * geometry.group_pixels
         for index in range(geometry.group_beats * design.lanes):
             if not self._weights[:, index % design.pooler.n].any():
                 continue

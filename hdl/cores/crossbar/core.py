@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Mapping
-from typing import Any
 
 from amaranth.hdl import Cat, Module
 from amaranth.lib import wiring
@@ -40,7 +39,7 @@ class CrossbarCore(wiring.Component):
         self.control = Control(without_banks, self.interface, clear_on_reset=state is None)
         super().__init__({**core_signature(self.interface), **self.pins})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         for name in ("pooler", "sequencer", "memory", "judge", "sender", "frame_count", "control"):
             m.submodules[name] = getattr(self, name)

@@ -40,6 +40,6 @@ class CrossbarGeometry(Geometry):
             digital,
             pooler_and_memory_traces=(TracePort("sdr", 1, np.arange(self.design.code_bits)[None]), rival),
             state=tuple(array for array in digital.state if array.name != "counters"),
-            patience=digital.patience + tiles.converter_bits + 2 * (tiles.pulse_clocks + WRITE_CLOCKS),
+            max_stall_cycles=digital.max_stall_cycles + tiles.converter_bits + 2 * (tiles.pulse_clocks + WRITE_CLOCKS),
             learns=tiles.learns,
         )

@@ -1,11 +1,10 @@
 """The corrective memory as the logic round a crossbar: row latches, a sum over the tiles, and pulses."""
 
-from typing import Any
-
 from amaranth.hdl import Cat, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
+from htmtwin.hdl.aliases import Bits, Members
 from htmtwin.hdl.blocks.pipeline import named, register, tree, tree_depth
 from htmtwin.hdl.blocks.streams import flow, pulse
 from htmtwin.hdl.cores.crossbar.geometry import SHARE_BITS, WRITES, CrossbarGeometry
@@ -15,7 +14,7 @@ from htmtwin.hdl.cores.recognizer.layouts import bit_layout, scores_layout
 RANDOM_SEED = 0x9E3779B9
 
 
-def tile_pins(geometry: CrossbarGeometry) -> dict[str, Any]:
+def tile_pins(geometry: CrossbarGeometry) -> Members:
     """The wires to the tiles, and `share` from the host. `codes` holds each tile's classes in turn."""
     design, tiles = geometry.design, geometry.tiles
     return {
@@ -55,7 +54,7 @@ class CrossbarMemory(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.phases = phases = Phases(self._geometry.tiles)
         latched, for_rival = (Signal.like(self.rows, name=name) for name in ("latched", "for_rival"))
@@ -119,5 +118,5 @@ def _random(m: Module, stream: int) -> Signal:
     return state
 
 
-def _one_of(coin: Any, heads: str, tails: str) -> Any:
+def _one_of(coin: Bits, heads: str, tails: str) -> Bits:
     return Mux(coin, 1 << WRITES.index(heads), 1 << WRITES.index(tails))

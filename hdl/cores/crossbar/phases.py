@@ -1,7 +1,5 @@
 """The clock phases of a tile's read and write."""
 
-from typing import Any
-
 from amaranth.hdl import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
@@ -33,7 +31,7 @@ class Phases(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         pulsing = Signal(name="pulsing")
         pulse = Position(m, "pulse", self._tiles.pulse_clocks, pulsing)

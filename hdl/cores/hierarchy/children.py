@@ -1,7 +1,6 @@
 """What a level reads: the frame's pixels, or the merged output of the level below."""
 
 import math
-from typing import Any
 
 from amaranth.hdl import Array, Cat, Module, Mux, Signal
 from amaranth.lib import stream, wiring
@@ -9,6 +8,7 @@ from amaranth.lib.fifo import SyncFIFO
 from amaranth.lib.wiring import In, Out
 
 from htmtwin.design.hierarchy_integer import Layer
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import Position, larger, named, ram, register
 from htmtwin.hdl.blocks.streams import FLAGS, flow, pixels_layout
 from htmtwin.hdl.cores.hierarchy.level import beliefs_port, nodes_port
@@ -34,12 +34,12 @@ class PixelBuffer(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         (height, width), lanes, pixels, children = self._layer.inputs, self._lanes, self.pixels, self.children
-        m.submodules.tickets = tickets = SyncFIFO(width=FLAGS.size, depth=FRAMES)
-        m.d.comb += [tickets.w_en.eq(pixels.done), tickets.w_data.eq(self.flags)]
-        wiring.connect(m, tickets.r_stream, wiring.flipped(self.waiting))
+        m.submodules.infos = infos = SyncFIFO(width=FLAGS.size, depth=FRAMES)
+        m.d.comb += [infos.w_en.eq(pixels.done), infos.w_data.eq(self.flags)]
+        wiring.connect(m, infos.r_stream, wiring.flipped(self.waiting))
         newest = Position(m, "newest", FRAMES, pixels.done)
         oldest = Position(m, "oldest", FRAMES, self.waiting.valid & self.waiting.ready)
 
@@ -80,13 +80,13 @@ class EvidenceMap(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         self._merge_evidence(m, self._merge_strengths(m))
         self._count_rows(m)
         return m
 
-    def _square(self, m: Module, name: str, place: Any) -> Any:
+    def _square(self, m: Module, name: str, place: Bits) -> Bits:
         """The child that a node below belongs to."""
         square, merge = Signal(place_layout(self._layer.inputs), name=name), self._layer.level.merge
         for axis, count in zip(("row", "column"), self._below.nodes, strict=True):
@@ -95,7 +95,7 @@ class EvidenceMap(wiring.Component):
             )
         return square
 
-    def _merge_strengths(self, m: Module) -> Any:
+    def _merge_strengths(self, m: Module) -> Bits:
         """Gives whether the node whose beliefs are arriving is the first of its square to have any."""
         layer, node, children = self._layer, self.nodes.payload, self.children
         square = self._square(m, "node_square", node.place)
@@ -121,7 +121,7 @@ class EvidenceMap(wiring.Component):
             m.d.sync += first.eq(before == 0)
         return first
 
-    def _merge_evidence(self, m: Module, first: Any) -> None:
+    def _merge_evidence(self, m: Module, first: Bits) -> None:
         layer, belief = self._layer, self.beliefs.payload
         addr = Signal(evidence_layout(layer))
         m.d.comb += [addr.group.eq(belief.group), addr.place.eq(self._square(m, "belief_square", belief.place))]

@@ -2,13 +2,13 @@
 
 import itertools
 from collections.abc import Mapping
-from typing import Any
 
 from amaranth.hdl import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import connect, flipped
 
 from htmtwin.arrays import Ints
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.framer import Framer
 from htmtwin.hdl.blocks.pipeline import has_room, named, register, times
 from htmtwin.hdl.blocks.results import ResultSender
@@ -46,7 +46,7 @@ class HierarchyCore(wiring.Component):
         self.control = Control(geometry, interface, clear_on_reset=state is None)
         super().__init__(core_signature(interface))
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         for name in ("framer", "buffer", "roots", "top_node", "duels", "sender", "control"):
             m.submodules[name] = getattr(self, name)
@@ -67,14 +67,14 @@ class HierarchyCore(wiring.Component):
         connect(m, flipped(self.beats), framer.beats)
         connect(m, framer.pixels, buffer.pixels)
         room = has_room(m, "frames_held", FRAMES, framer.opened, buffer.waiting.ready)
-        m.d.comb += [framer.room.eq(room), buffer.flags.eq(framer.ticket.flags)]
+        m.d.comb += [framer.room.eq(room), buffer.flags.eq(framer.frame_info.flags)]
         connect(m, self.roots.pooled, self.top_node.pooled)
         connect(m, self.top_node.votes, self.duels.votes)
         connect(m, self.sender.results, flipped(self.results))
         connect(m, flipped(self.commands), self.control.commands)
         connect(m, self.control.replies, flipped(self.replies))
 
-    def _wire_levels(self, m: Module, start: Any) -> None:
+    def _wire_levels(self, m: Module, start: Bits) -> None:
         """The levels work at once, each a few rows behind the one below."""
         levels = list(self.levels.values())
         started: list[wiring.Component] = [*levels, *self.maps.values(), *self.poolers.values()]
@@ -103,7 +103,7 @@ class HierarchyCore(wiring.Component):
             m.d.comb += [memory.access.eq(control.access), memory.select.eq(control.select[at])]
             m.d.comb += control.answers[name].eq(memory.answer)
 
-    def _sequence(self, m: Module, start: Any, levels_skip: Any, top_skip: Any) -> None:
+    def _sequence(self, m: Module, start: Bits, levels_skip: Bits, top_skip: Bits) -> None:
         """A flagged frame takes its turn in the levels and in the top node, so that results stay in order."""
         waiting, scores, summaries = self.buffer.waiting, self.duels.scores, self.sender.summaries
         flagged = named(m, "flagged", is_malformed(waiting.payload))
@@ -137,7 +137,7 @@ class HierarchyCore(wiring.Component):
             summaries.payload.scores.eq(Cat(Mux(top_skip, 0, scores.payload[0]), scores.payload[1:])),
         ]
 
-    def _wire_traces(self, m: Module, levels_skip: Any, top_skip: Any) -> None:
+    def _wire_traces(self, m: Module, levels_skip: Bits, top_skip: Bits) -> None:
         for layer in self._layers:
             beliefs, trace = self.levels[layer.name].beliefs, getattr(self, f"trace_{layer.name}")
             belief = beliefs.payload

@@ -1,7 +1,5 @@
 """From the votes to a score for each class."""
 
-from typing import Any
-
 from amaranth.hdl import Cat, Module, Mux, Signal, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
@@ -25,7 +23,7 @@ class Duels(wiring.Component):
         scores = data.ArrayLayout(signed(geometry.vote.width + 1), self._classes)
         super().__init__({"votes": In(flow(geometry.vote)), "scores": Out(pulse(scores))})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         judging = Signal()
         stepping = named(m, "stepping", self.votes.valid | judging)

@@ -162,7 +162,7 @@ class Geometry:
             pooler_and_memory_traces=(*levels, *dense),
             state=self._state(),
             address_bits=self.address.size,
-            patience=self.sweep_length + design.pooled_length + self.frame_clocks,
+            max_stall_cycles=self.sweep_length + design.pooled_length + self.frame_clocks,
             unmapped=self._unmapped(),
             learns=False,
         )

@@ -1,12 +1,11 @@
 """One level: scanner → matcher → groups → belief table."""
 
-from typing import Any
-
 from amaranth.hdl import Cat, Module, Mux, Signal, unsigned
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
 from htmtwin.design.hierarchy_integer import Layer
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import Position, named, ram, register
 from htmtwin.hdl.blocks.streams import flow, pulse
 from htmtwin.hdl.cores.hierarchy.geometry import Geometry
@@ -55,7 +54,7 @@ class Level(wiring.Component):
             members["evidence"] = Out(evidence_port(layer)).array(layer.children)
         super().__init__(members)
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.scanner, m.submodules.matcher = self.scanner, self.matcher
         m.d.comb += self.scanner.start.eq(self.start)
@@ -66,7 +65,7 @@ class Level(wiring.Component):
         self._believe(m, *self._find_best(m, self._match(m)))
         return m
 
-    def _match(self, m: Module) -> Any:
+    def _match(self, m: Module) -> Bits:
         """Send each node's words through the matcher. Gives what is known of its score in each clock."""
         scanner, matcher, rows = self.scanner, self.matcher, self._unit.arrays[0]
         matching = Signal()
@@ -94,7 +93,7 @@ class Level(wiring.Component):
         ]
         return register(m, "score_tag", tag, READ_LATENCY + matcher.latency, reset=True)
 
-    def _find_best(self, m: Module, tag: Any) -> tuple[Any, ...]:
+    def _find_best(self, m: Module, tag: Bits) -> tuple[Bits, ...]:
         """Keep each group's best score. Gives a pulse for each node, with its strength and best score, and the RAM."""
         layer, score = self._layer, self.matcher.score
         group_best, node_best = (Signal.like(score, name=f"{each}_best", reset_less=True) for each in ("group", "node"))
@@ -120,7 +119,7 @@ class Level(wiring.Component):
         strength = register(m, "strength", Mux(matched, found, 0), reset=True)
         return ended, strength, register(m, "ended_best", node_best), ~bank.value, scores.read_port()
 
-    def _believe(self, m: Module, ended: Any, strength: Any, best: Any, bank: Any, read: Any) -> None:
+    def _believe(self, m: Module, ended: Bits, strength: Bits, best: Bits, bank: Bits, read: Bits) -> None:
         """Go through the groups again, and look up each one's gap behind the best."""
         layer, nodes, beliefs = self._layer, self.nodes, self.beliefs
         replaying = Signal()

@@ -1,12 +1,11 @@
 """Scoring a node's children against the coincidences, a word of them in each clock."""
 
-from typing import Any
-
 from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, unsigned
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from htmtwin.design.hierarchy_integer import Layer
+from htmtwin.hdl.aliases import Members
 from htmtwin.hdl.blocks.pipeline import larger, named, register, tree, tree_depth
 from htmtwin.hdl.cores.hierarchy.geometry import Geometry, Unit
 from htmtwin.hdl.cores.hierarchy.pieces import dot, dot_depth, place_layout, saturated
@@ -24,7 +23,7 @@ def evidence_port(layer: Layer) -> wiring.Signature:
     return wiring.Signature({"en": Out(1), "addr": Out(evidence_layout(layer)), "value": In(layer.child_bits)})
 
 
-def _members(layer: Layer, unit: Unit, score: Shape) -> dict[str, Any]:
+def _members(layer: Layer, unit: Unit, score: Shape) -> Members:
     """`load` takes the `window`. A `word` is matched with it while `valid`; `first` marks a coincidence's first."""
     return {
         "load": In(1),
@@ -49,7 +48,7 @@ class PatchMatcher(wiring.Component):
         most = layer.children * ((1 << layer.child_bits) - 1) << (unit.shape.width - 1)
         super().__init__(_members(layer, unit, Shape.cast(range(-most, most))))
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         layer, lanes = self._layer, self._lanes
         patch = [Signal(layer.child_bits, name=f"pixel{at}", reset_less=True) for at in range(self._words * lanes)]
@@ -87,7 +86,7 @@ class TupleMatcher(wiring.Component):
         more = {"evidence": Out(evidence_port(layer)).array(layer.children), "strength": Out(layer.child_bits)}
         super().__init__(_members(layer, unit, score) | more)
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         layer, level, corner = self._layer, self._layer.level, self.window.corner
         strengths = Signal.like(self.window.children, name="strengths", reset_less=True)

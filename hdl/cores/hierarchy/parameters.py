@@ -1,7 +1,6 @@
 """The memories that hold the parameters, and the control port that loads and reads them."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from amaranth.hdl import Array, Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
@@ -42,7 +41,7 @@ class ParameterMemory(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         unit, access, port = self._unit, self.access, self.port
         borrowed = named(m, "borrowed", self.select | access.clear)
@@ -84,7 +83,7 @@ class Control(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         geometry, access, reply = self._geometry, self.access, self.replies.payload
         command, units = self.commands.payload, list(geometry.units.values())

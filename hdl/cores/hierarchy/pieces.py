@@ -1,11 +1,11 @@
 """Small pieces of arithmetic and storage that several blocks use."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from amaranth.hdl import Array, Const, Module, Mux, Shape, Signal
 from amaranth.lib import data
 
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import Position, named, register, tree, tree_depth
 from htmtwin.hdl.interface import index_bits
 
@@ -20,12 +20,12 @@ def dot_depth(terms: int) -> int:
     return 1 + tree_depth(terms)
 
 
-def dot(m: Module, name: str, pairs: Iterable[tuple[Any, Any]]) -> Any:
+def dot(m: Module, name: str, pairs: Iterable[tuple[Bits, Bits]]) -> Bits:
     """The sum of the pairs' products. Each takes a multiplier, whose operands should come from registers."""
     return tree(m, name, [register(m, f"{name}_product{lane}", a * b) for lane, (a, b) in enumerate(pairs)])
 
 
-def saturated(m: Module, name: str, value: Any, shape: Shape) -> Any:
+def saturated(m: Module, name: str, value: Bits, shape: Shape) -> Bits:
     """The nearest value that this shape can hold."""
     value, result = named(m, f"{name}_wide", value), Signal(shape, name=name)
     spare = value[shape.width - shape.signed :]
@@ -38,7 +38,7 @@ def saturated(m: Module, name: str, value: Any, shape: Shape) -> Any:
     return result
 
 
-def looked_up(m: Module, name: str, table: Sequence[int], index: Any) -> Any:
+def looked_up(m: Module, name: str, table: Sequence[int], index: Bits) -> Bits:
     """`table[index]` as logic. The last entry also serves the indexes beyond it."""
     result = Signal(max(1, max(table).bit_length()), name=name)
     padded = [*table, *[table[-1]] * ((1 << len(index)) - len(table))]
@@ -46,7 +46,7 @@ def looked_up(m: Module, name: str, table: Sequence[int], index: Any) -> Any:
     return result
 
 
-def gather(m: Module, name: str, write: Any, lanes: int, valid: Any, value: Any, last: Any) -> Any:
+def gather(m: Module, name: str, write: Bits, lanes: int, valid: Bits, value: Bits, last: Bits) -> Bits:
     """Put values side by side on a RAM's write port, and write each word when it is full or after the `last` value.
 
     The caller gives the address. The lanes after a last value hold nothing of use.

@@ -1,13 +1,13 @@
 """Summing a level's beliefs over regions, and taking the sums' roots."""
 
 import itertools
-from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from htmtwin.design.hierarchy_integer import POOLING_STEPS, Layer
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import Position, ram, register
 from htmtwin.hdl.blocks.streams import flow
 from htmtwin.hdl.cores.hierarchy.geometry import Geometry
@@ -38,7 +38,7 @@ class Pooler(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         layer, belief = self._layer, self.beliefs.payload
         walking, sending = Signal(), Signal()
@@ -98,7 +98,7 @@ class Pooler(wiring.Component):
         ]
         return m
 
-    def _side(self, m: Module, axis: int, parity: int, walked: Any, walking: Any) -> tuple[Any, Any, Any]:
+    def _side(self, m: Module, axis: int, parity: int, walked: Bits, walking: Bits) -> tuple[Bits, Bits, Bits]:
         """Of the even or the odd regions along an axis: which is meant, the node's share in it, and whether any is."""
         name, node = f"{AXES[axis]}{parity}", self.beliefs.payload.place[AXES[axis]]
         shares = [each[parity::2] for each in self._layer.shares(axis)]
@@ -113,7 +113,7 @@ class Pooler(wiring.Component):
         )
 
 
-def _times(value: Any, share: Any) -> Any:
+def _times(value: Bits, share: Bits) -> Bits:
     """A product by 0 to 4, which needs no multiplier."""
     low = Mux(share[0], value, 0) + Mux(share[1:2], value.shift_left(1), 0)
     return Mux(share[2:], value.shift_left(2), low)[: len(value) + POOLING_STEPS.bit_length() - 1]
@@ -132,7 +132,7 @@ class Roots(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         for level, sums in enumerate(self.sums):
             with m.If(sums.valid):

@@ -1,12 +1,11 @@
 """Walking a level's nodes and fetching each one's children."""
 
-from typing import Any
-
 from amaranth.hdl import Cat, Module, Mux, Shape, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from htmtwin.design.hierarchy_integer import Layer
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import Position, named, register
 from htmtwin.hdl.cores.hierarchy.pieces import place_layout
 
@@ -52,7 +51,7 @@ class Scanner(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         layer, level, children = self._layer, self._layer.level, self.children
         (top, left), (height, width) = layer.margins, layer.inputs
@@ -107,7 +106,7 @@ class Scanner(wiring.Component):
         self._shift_in(m, fetching, inside)
         return m
 
-    def _shift_in(self, m: Module, fetching: Any, inside: Any) -> None:
+    def _shift_in(self, m: Module, fetching: Bits, inside: Bits) -> None:
         """Children arrive column by column."""
         layer, field = self._layer, self._layer.level.field
         arriving = register(m, "arriving", fetching, CHILD_LATENCY)

@@ -1,11 +1,10 @@
 """The projection and the SVM: three passes of one row of multipliers over one memory of weights."""
 
-from typing import Any
-
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, signed, unsigned
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import Position, named, ram, register
 from htmtwin.hdl.blocks.streams import flow
 from htmtwin.hdl.cores.hierarchy.geometry import Geometry
@@ -41,7 +40,7 @@ class TopNode(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         sending, doing = (
             Signal(data.StructLayout(dict.fromkeys(PASSES, 1)), name=name) for name in ("sending", "doing")
@@ -53,7 +52,7 @@ class TopNode(wiring.Component):
         self._send_results(m, doing, *self._sum_rows(m, doing, tag, pooled, stored))
         return m
 
-    def _count(self, m: Module, sending: Any) -> tuple[Any, list[Any], Any]:
+    def _count(self, m: Module, sending: Bits) -> tuple[Bits, list[Bits], Bits]:
         """Gives each word's tag, its place in a row of each pass, and whether a class's votes end with it."""
         tag, any_pass = Signal(TAG), named(m, "any_pass", sending.as_value().any())
         words = [
@@ -72,7 +71,7 @@ class TopNode(wiring.Component):
         ]
         return tag, [word.value for word in words], sending.vote & words[-1].last & rival.last
 
-    def _sequence(self, m: Module, sending: Any, doing: Any, tag: Any) -> None:
+    def _sequence(self, m: Module, sending: Bits, doing: Bits, tag: Bits) -> None:
         """A pass needs all that the one before gives, so `doing` can simply hold still for the whole pipeline."""
         begin = (self.start, self.features.done, self.kernel.done)
         with m.If(tag.final):
@@ -81,7 +80,7 @@ class TopNode(wiring.Component):
             with m.If(register(m, f"begin_{name}", before, reset=True)):
                 m.d.sync += [sending[name].eq(1), doing.eq(0), doing[name].eq(1)]
 
-    def _pooled_operands(self, m: Module, reading: Any, word: Any) -> Any:
+    def _pooled_operands(self, m: Module, reading: Bits, word: Bits) -> Bits:
         lanes, pooled, words = self._geometry.top_lanes, self.pooled, self._rows[0].row_words
         layout = data.ArrayLayout(pooled.payload.shape(), lanes)
         memory = ram(m, "pooled_words", layout.size, 2 << index_bits(words))
@@ -97,7 +96,7 @@ class TopNode(wiring.Component):
         ]
         return layout(register(m, "pooled_operands", read.data))
 
-    def _stored_operands(self, m: Module, sending: Any, feature_word: Any, vote_word: Any, class_ends: Any) -> Any:
+    def _stored_operands(self, m: Module, sending: Bits, feature_word: Bits, vote_word: Bits, class_ends: Bits) -> Bits:
         """One RAM holds the features and then the kernel, each class's from the start of a word."""
         design, lanes, features, kernel = self._geometry.design, self._geometry.top_lanes, self.features, self.kernel
         feature_words, class_words = self._rows[1].row_words, self._rows[2].row_words
@@ -121,7 +120,7 @@ class TopNode(wiring.Component):
         ]
         return layout(register(m, "stored_operands", read.data))
 
-    def _sum_rows(self, m: Module, doing: Any, tag: Any, pooled: Any, stored: Any) -> tuple[Any, Any]:
+    def _sum_rows(self, m: Module, doing: Bits, tag: Bits, pooled: Bits, stored: Bits) -> tuple[Bits, Bits]:
         """Gives the running sum, and the tag of the last word in it."""
         geometry, lanes, bits = self._geometry, self._geometry.top_lanes, self._geometry.design.integer.bits
         tag = register(m, "operand_tag", tag, READ_LATENCY, reset=True)
@@ -150,7 +149,7 @@ class TopNode(wiring.Component):
         m.d.sync += total.eq(Mux(tag.first, Mux(doing.measure, 0, self.biases.data[0]), total) + part)
         return total, register(m, "total_tag", tag, reset=True)
 
-    def _send_results(self, m: Module, doing: Any, total: Any, tag: Any) -> None:
+    def _send_results(self, m: Module, doing: Bits, total: Bits, tag: Bits) -> None:
         geometry, design = self._geometry, self._geometry.design
         projected = total[: geometry.projected.width].as_signed().shift_right(design.feature_shift)
         feature = saturated(m, "feature_now", projected, signed(design.integer.bits))

@@ -29,7 +29,7 @@ def build_interface(design: RawDesign) -> Interface:
         behind,
         design=design,
         pooler_and_memory_traces=traces + behind.pooler_and_memory_traces,
-        patience=behind.patience + LATENCY_BOUND + 2 * core.frame_beats,
+        max_stall_cycles=behind.max_stall_cycles + LATENCY_BOUND + 2 * core.frame_beats,
     )
 
 

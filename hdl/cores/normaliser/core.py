@@ -1,7 +1,5 @@
 """A core behind the normaliser."""
 
-from typing import Any
-
 from amaranth.hdl import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import connect, flipped
@@ -27,7 +25,7 @@ class NormalisedCore(wiring.Component):
         self._design, self._interface, self._behind, self._core = design, interface, behind, core
         super().__init__(core_signature(interface))
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         design = self._design
         m.submodules.framer = framer = Framer(self._interface)
@@ -47,16 +45,16 @@ class NormalisedCore(wiring.Component):
         connect(m, sampler.beats, core.beats)
 
         # The sums are the frame's until the sampler has taken its placement; only then may the next frame begin.
-        occupied, ticket = Signal(name="occupied"), Signal.like(framer.ticket, name="ticket", reset_less=True)
+        occupied, info = Signal(name="occupied"), Signal.like(framer.frame_info, name="info", reset_less=True)
         handed_over = named(m, "handed_over", jobs.valid & jobs.ready)
         m.d.sync += occupied.eq(framer.opened | (occupied & ~handed_over))
         m.d.sync += jobs.valid.eq(solver.placement.valid | (jobs.valid & ~jobs.ready))
         with m.If(pixels.done):
-            m.d.sync += ticket.eq(framer.ticket)
+            m.d.sync += info.eq(framer.frame_info)
         m.d.comb += [
             framer.room.eq(~occupied),
             moments.clear.eq(register(m, "clear_moments", handed_over)),
-            jobs.payload.ticket.eq(ticket),
+            jobs.payload.info.eq(info),
             jobs.payload.placement.eq(solver.placement.payload),
         ]
 
@@ -67,7 +65,7 @@ class NormalisedCore(wiring.Component):
             m.d.comb += tap(getattr(self, trace.name), getattr(core, trace.name))
         m.d.comb += [
             *tap(self.trace_normalised, sampler.normalised),
-            self.trace_placement.valid.eq(handed_over & ~is_malformed(ticket.flags)),
+            self.trace_placement.valid.eq(handed_over & ~is_malformed(info.flags)),
             self.trace_placement.done.eq(handed_over),
             *(
                 self.trace_placement.payload[slot].eq(jobs.payload.placement[name])

@@ -1,12 +1,11 @@
 """Summing a raw frame's ink as it comes in."""
 
-from typing import Any
-
 from amaranth.hdl import Array, Module, Mux
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from htmtwin.design.normaliser import RawDesign
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import Stages, register, tree, tree_depth
 from htmtwin.hdl.blocks.streams import flow, pulse
 from htmtwin.hdl.cores.normaliser.layouts import located_layout, moments_layout
@@ -24,7 +23,7 @@ class Moments(wiring.Component):
             {"beats": In(flow(located_layout(design))), "clear": In(1), "moments": Out(pulse(moments_layout(design)))}
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         design, beat, (height, width) = self._design, self.beats.payload, self._design.image.shape
         stages = Stages(threshold=1, look_up=1, add=tree_depth(design.lanes), multiply=1, accumulate=1, out=1)
@@ -34,7 +33,7 @@ class Moments(wiring.Component):
         ]
         number = stages.delay(m, "beat", beat.beat, "threshold", "look_up")
 
-        def across_lanes(name: str, power: int) -> Any:
+        def across_lanes(name: str, power: int) -> Bits:
             """The sum of a power of x over the beat's ink, at the `multiply` stage."""
             tables = (Array(x**power for x in range(lane, width, design.lanes)) for lane in range(design.lanes))
             terms = [

@@ -1,15 +1,14 @@
 """Taking a normalised frame's pixels from the raw one."""
 
-from typing import Any
-
 from amaranth.hdl import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.fifo import SyncFIFO
 from amaranth.lib.wiring import In, Out
 
 from htmtwin.design.normaliser import FRACTION_BITS, WEIGHT_BITS, RawDesign
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import Position, Stages, has_room, named, register, times, tree, tree_depth
-from htmtwin.hdl.blocks.streams import beat_layout, flow, is_malformed, pixels_layout, ticket_layout
+from htmtwin.hdl.blocks.streams import beat_layout, flow, frame_info_layout, is_malformed, pixels_layout
 from htmtwin.hdl.cores.normaliser import store
 from htmtwin.hdl.cores.normaliser.layouts import located_layout, placement_layout, position_shape
 from htmtwin.hdl.interface import Interface
@@ -21,7 +20,7 @@ QUEUE = 16
 
 
 def job_layout(design: RawDesign, interface: Interface) -> data.StructLayout:
-    return data.StructLayout({"ticket": ticket_layout(interface), "placement": placement_layout(design)})
+    return data.StructLayout({"info": frame_info_layout(interface), "placement": placement_layout(design)})
 
 
 class Sampler(wiring.Component):
@@ -42,7 +41,7 @@ class Sampler(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         design, job = self._design, self.jobs.payload
         height, lanes = design.normaliser.height, design.samplers
@@ -50,7 +49,7 @@ class Sampler(wiring.Component):
         current = Signal.like(job, name="current", reset_less=True)
         x, y, next_left = (Signal(position_shape(design), name=n, reset_less=True) for n in ("x", "y", "next_left"))
         rows_to_go, blank = Signal(range(height + 1), name="rows_to_go"), Signal(name="blank", reset_less=True)
-        flags, steps = current.ticket.flags, current.placement
+        flags, steps = current.info.flags, current.placement
 
         issue = Signal(name="issue")
         m.d.comb += issue.eq(busy & has_room(m, "beats_held", QUEUE, issue, self.beats.valid & self.beats.ready))
@@ -61,8 +60,8 @@ class Sampler(wiring.Component):
             new = job.placement
             m.d.sync += [busy.eq(self.jobs.valid), place.eq(place ^ self.jobs.valid), current.eq(job)]
             m.d.sync += [x.eq(new.left), y.eq(new.top), next_left.eq(new.left + new.slant)]
-            m.d.sync += rows_to_go.eq(Mux(job.ticket.flags.short, 0, Mux(job.ticket.flags.long, height, height - 1)))
-            m.d.sync += blank.eq((new.ink == 0) | job.ticket.flags.short)  # the rest of a short frame was never written
+            m.d.sync += rows_to_go.eq(Mux(job.info.flags.short, 0, Mux(job.info.flags.long, height, height - 1)))
+            m.d.sync += blank.eq((new.ink == 0) | job.info.flags.short)  # the rest of a short frame was never written
         with m.Elif(issue & row_ends):
             m.d.sync += [x.eq(next_left), y.eq(y + steps.step_down), next_left.eq(next_left + steps.slant)]
             m.d.sync += [rows_to_go.eq(rows_to_go - 1), busy.eq(~last)]
@@ -89,7 +88,7 @@ class Sampler(wiring.Component):
             beat.pixels.eq(Cat(pixels)),
             beat.last.eq(STAGES.delay(m, "last", last, "issue", "out")),
             beat.train.eq(STAGES.delay(m, "train", flags.train, "issue", "out")),
-            beat.label.eq(STAGES.delay(m, "label", current.ticket.label, "issue", "out")),
+            beat.label.eq(STAGES.delay(m, "label", current.info.label, "issue", "out")),
             self.normalised.valid.eq(valid & ~STAGES.delay(m, "malformed", is_malformed(flags), "issue", "out")),
             self.normalised.done.eq(valid & beat.last),
             self.normalised.payload.eq(beat.pixels),
@@ -99,7 +98,7 @@ class Sampler(wiring.Component):
         m.d.comb += [self.beats.valid.eq(queue.r_rdy), self.beats.payload.eq(queue.r_data)]
         return m
 
-    def _pixel(self, m: Module, lane: int, window: Any, x: Any, odd_row: Any, weight_down: Any) -> Any:
+    def _pixel(self, m: Module, lane: int, window: Bits, x: Bits, odd_row: Bits, weight_down: Bits) -> Bits:
         """One lane's pixel at the `out` stage, given its `x` at the `read` stage."""
         column = x[FRACTION_BITS : FRACTION_BITS + self._design.word_pixels.bit_length()]
         columns = {
@@ -119,11 +118,11 @@ class Sampler(wiring.Component):
         return rounded[dropped : dropped + self._design.normaliser.bits]
 
 
-def _weight(position: Any) -> Any:
+def _weight(position: Bits) -> Bits:
     return position[FRACTION_BITS - WEIGHT_BITS : FRACTION_BITS]
 
 
-def _blend(m: Module, name: str, first: Any, second: Any, weight: Any, offset: int = 0) -> Any:
+def _blend(m: Module, name: str, first: Bits, second: Bits, weight: Bits, offset: int = 0) -> Bits:
     """(2ⁿ − weight) × first + weight × second, with no multiplier: each bit of the weight chooses one of the two."""
     chosen = (Mux(bit, second, first).shift_left(power) for power, bit in enumerate(weight))
     return tree(m, name, [first + offset, *chosen])[: len(first) + WEIGHT_BITS]

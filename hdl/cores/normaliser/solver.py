@@ -1,13 +1,13 @@
 """From a frame's moments to its placement."""
 
 import math
-from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from htmtwin.design.normaliser import FRACTION_BITS, GAIN_BITS, RawDesign
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import Stages, larger, register, times
 from htmtwin.hdl.blocks.streams import pulse
 from htmtwin.hdl.cores.normaliser.layouts import moments_layout, placement_layout
@@ -38,7 +38,7 @@ class Solver(wiring.Component):
             {"moments": In(pulse(moments_layout(design))), "placement": Out(pulse(placement_layout(design)))}
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         design, sums, out = self._design, self.moments.payload, self.placement.payload
         count = register(m, "count", sums.ink | (sums.ink == 0))
@@ -77,13 +77,13 @@ class Solver(wiring.Component):
         ]
         return m
 
-    def _variances(self, m: Module) -> tuple[Any, Any, Any, Any]:
+    def _variances(self, m: Module) -> tuple[Bits, Bits, Bits, Bits]:
         """A pulse at the `subtract` stage; and count² times the variance of x, that of y, and their covariance."""
         sums, bits = self.moments.payload, self._variance_bits
         serial = Serial(m, "squaring", max(len(sums.ink), len(sums.x), len(sums.y)), self.moments.valid)
         bit = {name: serial.bits(name, sums[name]) for name in ("ink", "x", "y")}
 
-        def central(name: str, first: str, second: str, width: int) -> Any:
+        def central(name: str, first: str, second: str, width: int) -> Bits:
             """The products may overflow, since their difference does not."""
             whole = serial.product(f"ink_times_{first}{second}", bit["ink"], sums[first + second], width)
             of_means = serial.product(f"{first}_times_{second}", bit[first], sums[second], width)
@@ -92,7 +92,9 @@ class Solver(wiring.Component):
         covariance = central("covariance", "x", "y", bits + 1).as_signed()
         return serial.done, central("variance_x", "x", "x", bits), central("variance_y", "y", "y", bits), covariance
 
-    def _steps(self, m: Module, start: Any, variance_x: Any, variance_y: Any, count: Any) -> tuple[Any, Any, Any]:
+    def _steps(
+        self, m: Module, start: Bits, variance_x: Bits, variance_y: Bits, count: Bits
+    ) -> tuple[Bits, Bits, Bits]:
         """A pulse once they are known, the step across and the step down."""
         design = self._design
         rooting = Serial(m, "rooting", (self._variance_bits + 1) // 2, start)
@@ -112,6 +114,6 @@ class Solver(wiring.Component):
         return TO_SLANT.delay(m, "start", scaling.done, "limit", "multiply", reset=True), *steps
 
 
-def _fixed(value: Any) -> Any:
+def _fixed(value: Bits) -> Bits:
     """A whole number with a fraction of 0."""
     return Cat(Const(0, FRACTION_BITS), value)

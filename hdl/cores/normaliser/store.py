@@ -1,13 +1,13 @@
 """Holding raw frames so that a pixel's neighbours can all be read in one clock."""
 
 import itertools
-from typing import Any
 
 from amaranth.hdl import Cat, Module, Mux
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from htmtwin.design.normaliser import FRACTION_BITS, RawDesign
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import Stages, named, ram, register
 from htmtwin.hdl.blocks.streams import flow
 from htmtwin.hdl.cores.normaliser.layouts import located_layout, position_shape
@@ -38,7 +38,7 @@ class FrameStore(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         design, beat, size = self._design, self.beats.payload, self._design.word_pixels
         height, words = design.image.height, design.image.width // size
@@ -73,7 +73,7 @@ class FrameStore(wiring.Component):
         return m
 
 
-def _neighbours(m: Module, name: str, index: Any, count: int) -> list[tuple[Any, Any]]:
+def _neighbours(m: Module, name: str, index: Bits, count: int) -> list[tuple[Bits, Bits]]:
     """Of `index` and the next, the even and then the odd: its place in its RAM, and whether it is inside the frame."""
     found = []
     for odd, parity in enumerate(("even", "odd")):

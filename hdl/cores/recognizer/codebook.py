@@ -1,13 +1,12 @@
 """Searching the learned tree of coincidences."""
 
-from typing import Any
-
 from amaranth.hdl import Cat, Const, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from htmtwin.arrays import Ints
 from htmtwin.bits import pack_rows
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import Stages, named, popcount, popcount_depth, ram, register, times, tree, tree_depth
 from htmtwin.hdl.blocks.streams import flow
 from htmtwin.hdl.cores.recognizer.entries import EntryCounters
@@ -36,7 +35,7 @@ class CodebookLevel(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         level, site, out = self._level, self.sites.payload, self.named
         count, choose = popcount_depth(self._pixels - 1), tree_depth(level.branches)
@@ -66,7 +65,7 @@ class CodebookLevel(wiring.Component):
         wiring.connect(m, entries.answer, wiring.flipped(self.answer))
         return m
 
-    def _template(self, m: Module, branch: int) -> Any:
+    def _template(self, m: Module, branch: int) -> Bits:
         """This branch's template under the site's node, at the `compare` stage. The first level's are registers."""
         level, entries = self._level, self._entries
         signs = (entries.initial[:, : self._pixels] >= 0).reshape(level.parents, -1, self._pixels)
@@ -88,7 +87,7 @@ class CodebookLevel(wiring.Component):
         ]
         return read.data
 
-    def _nearest(self, m: Module, templates: list[Any], patch: Signal) -> Any:
+    def _nearest(self, m: Module, templates: list[Bits], patch: Signal) -> Bits:
         """The branch at the least Hamming distance, the lowest on a tie."""
         centre, branch_bits = len(patch) // 2, self._level.branch_bits
         candidate = data.StructLayout({"branch": branch_bits, "distance": (len(patch) - 1).bit_length()})
@@ -103,7 +102,7 @@ class CodebookLevel(wiring.Component):
                 named(m, f"candidate{branch}", Cat(Const(branch, branch_bits), distance)[: candidate.size])
             )
 
-        def nearer(first: Any, second: Any) -> Any:
+        def nearer(first: Bits, second: Bits) -> Bits:
             return Mux(candidate(second).distance < candidate(first).distance, second, first)
 
         return candidate(tree(m, "nearest", candidates, nearer)).branch

@@ -1,11 +1,10 @@
 """The control port."""
 
-from typing import Any
-
 from amaranth.hdl import Array, Cat, Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import Stages, register
 from htmtwin.hdl.blocks.streams import command_layout, reply_layout
 from htmtwin.hdl.cores.recognizer.geometry import Geometry
@@ -41,7 +40,7 @@ class Control(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         geometry, access, reply = self._geometry, self.access, self.replies.payload
         command = Signal.like(self.commands.payload, name="command", reset_less=True)
@@ -98,7 +97,7 @@ class Control(wiring.Component):
             m.d.sync += self.replies.valid.eq(0)
         return m
 
-    def _in_range(self, address: Any) -> list[Any]:
+    def _in_range(self, address: Bits) -> list[Bits]:
         """For each unit, whether it has this index and part."""
         geometry, design = self._geometry, self._geometry.design
         index, part = address.index, address.part
@@ -117,7 +116,7 @@ class FrameCount(wiring.Component):
         self._geometry, self._initial = geometry, initial
         super().__init__({"adapted": In(1), "frozen": Out(1), **unit_members(geometry)})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         count = Signal(self._geometry.frame_count_bits, name="count", init=self._initial, reset_less=True)
         with m.If(self.access.clear | (self.select & self.access.write)):

@@ -1,13 +1,13 @@
 """The learning recognizer's blocks, wired together."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from amaranth.hdl import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import connect, flipped
 
 from htmtwin.arrays import Ints
+from htmtwin.hdl.aliases import Bits, Channel
 from htmtwin.hdl.blocks.pipeline import has_room, named, register, times, tree
 from htmtwin.hdl.blocks.results import ResultSender
 from htmtwin.hdl.blocks.streams import core_signature, is_malformed, tap
@@ -38,7 +38,7 @@ class RecognizerCore(wiring.Component):
         self.control = Control(geometry, interface, clear_on_reset=state is None)
         super().__init__(core_signature(interface))
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         for name in ("pooler", "sequencer", "matcher", "judge", "sender", "frame_count", "control"):
             m.submodules[name] = getattr(self, name)
@@ -95,7 +95,7 @@ class RecognizerCore(wiring.Component):
         control, pooler, sequencer = self.control, self.pooler, self.sequencer
         connect(m, flipped(self.commands), control.commands)
         connect(m, control.replies, flipped(self.replies))
-        units: list[Any] = [self.frame_count, pooler, *self.banks]
+        units: list[Bits] = [self.frame_count, pooler, *self.banks]
         m.d.comb += [unit.access.eq(control.access) for unit in units]
         m.d.comb += Cat(unit.select for unit in units).eq(control.select)
         answers = self.frame_count.answer, *pooler.answers, *(bank.answer for bank in self.banks)
@@ -141,7 +141,7 @@ class RecognizerCore(wiring.Component):
         ]
 
 
-def _show(m: Module, trace: Any, entries: Sequence[tuple[Any, Any, Any]], ended: Any, skipped: Any) -> None:
+def _show(m: Module, trace: Channel, entries: Sequence[tuple[Bits, Bits, Bits]], ended: Bits, skipped: Bits) -> None:
     """Put (present, index, value) entries on a sparse trace port.
 
     A frame that has the stage has `ended` with a beat, if only an empty one. Any other has `skipped` it.

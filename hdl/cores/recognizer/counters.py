@@ -1,13 +1,12 @@
 """What the codebook's counters and the classes' counters share."""
 
-from typing import Any
-
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, signed
 
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import named
 
 
-def clamped_step(m: Module, name: str, counter: Any, up: Any, down: Any, delta: int) -> tuple[Any, Any]:
+def clamped_step(m: Module, name: str, counter: Bits, up: Bits, down: Bits, delta: int) -> tuple[Bits, Bits]:
     """A signed counter moved by ±`delta`, or not at all, without wrapping; and whether it was clamped."""
     bits = len(counter)
     half = 1 << (bits - 1)
@@ -25,5 +24,5 @@ def clamped_step(m: Module, name: str, counter: Any, up: Any, down: Any, delta: 
     return moved, clamped
 
 
-def _at_least(counter: Any, bound: int) -> Any:
+def _at_least(counter: Bits, bound: int) -> Bits:
     return counter == bound if bound == (1 << (len(counter) - 1)) - 1 else counter >= bound

@@ -1,7 +1,5 @@
 """The counters behind the codebook's templates."""
 
-from typing import Any
-
 import numpy as np
 from amaranth.hdl import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
@@ -45,7 +43,7 @@ class EntryCounters(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         access, bits, resets = self.access, self._geometry.design.pooler.bits, not self._keeps_state
         walking = Signal(name="walking", reset_less=self._keeps_state)

@@ -1,14 +1,12 @@
 """Holding binarised frames, so that they can be checked first and scanned more than once."""
 
-from typing import Any
-
 from amaranth.hdl import Cat, Module, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.fifo import SyncFIFO
 from amaranth.lib.wiring import In, Out
 
 from htmtwin.hdl.blocks.pipeline import Position, Stages, named, ram, register
-from htmtwin.hdl.blocks.streams import flow, pixels_layout, ticket_layout
+from htmtwin.hdl.blocks.streams import flow, frame_info_layout, pixels_layout
 from htmtwin.hdl.cores.recognizer.geometry import Geometry
 from htmtwin.hdl.cores.recognizer.layouts import extent_layout
 from htmtwin.hdl.interface import Interface, index_bits
@@ -17,10 +15,10 @@ STAGES = Stages(gather=1, write=1, offer=1)
 
 
 class FrameBuffer(wiring.Component):
-    """Stores `geometry.places` frames at one bit a pixel, and offers each one's ticket once it is whole.
+    """Stores `geometry.places` frames at one bit a pixel, and offers each one's info once it is whole.
 
     While `read` is high, row `row` of the oldest frame is on `ink` a clock later. That frame's `extent` follows its
-    ticket by a clock. Taking the ticket drops the frame.
+    info by a clock. Taking the info drops the frame.
     """
 
     def __init__(self, geometry: Geometry, interface: Interface) -> None:
@@ -28,8 +26,8 @@ class FrameBuffer(wiring.Component):
         super().__init__(
             {
                 "pixels": In(flow(pixels_layout(interface))),
-                "ticket": In(ticket_layout(interface)),
-                "frames": Out(stream.Signature(ticket_layout(interface))),
+                "info": In(frame_info_layout(interface)),
+                "frames": Out(stream.Signature(frame_info_layout(interface))),
                 "extent": Out(extent_layout(geometry)),
                 "read": In(1),
                 "row": In(index_bits(image.height)),
@@ -37,7 +35,7 @@ class FrameBuffer(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         design, places, pixels = self._geometry.design, self._geometry.places, self.pixels
         beat = Position(m, "beat", design.image.width // design.lanes, pixels.valid, pixels.done)
@@ -71,15 +69,15 @@ class FrameBuffer(wiring.Component):
         with m.If(frame_done):
             m.d.sync += ink_seen.eq(0)
 
-        entry = data.StructLayout({"ticket": self.ticket.shape(), "extent": self.extent.shape()})
-        m.submodules.tickets = tickets = SyncFIFO(width=entry.size, depth=places)
-        oldest = entry(tickets.r_data)
+        entry = data.StructLayout({"info": self.info.shape(), "extent": self.extent.shape()})
+        m.submodules.infos = infos = SyncFIFO(width=entry.size, depth=places)
+        oldest = entry(infos.r_data)
         m.d.comb += [
-            tickets.w_en.eq(offer),
-            tickets.w_data.eq(Cat(STAGES.delay(m, "ticket", self.ticket, "gather", "offer"), extent)),
-            tickets.r_en.eq(self.frames.ready),
-            self.frames.valid.eq(tickets.r_rdy),
-            self.frames.payload.eq(oldest.ticket),
+            infos.w_en.eq(offer),
+            infos.w_data.eq(Cat(STAGES.delay(m, "info", self.info, "gather", "offer"), extent)),
+            infos.r_en.eq(self.frames.ready),
+            self.frames.valid.eq(infos.r_rdy),
+            self.frames.payload.eq(oldest.info),
             self.extent.eq(register(m, "oldest_extent", oldest.extent)),
         ]
         return m

@@ -142,7 +142,7 @@ class Geometry:
             ),
             state=state,
             address_bits=self.address.size,
-            patience=self.sweep_length + slowest_frame,
+            max_stall_cycles=self.sweep_length + slowest_frame,
             unmapped=self._unmapped(state),
         )
 

@@ -1,11 +1,10 @@
 """What the recognizer's blocks pass to each other."""
 
-from typing import Any
-
 from amaranth.hdl import signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
+from htmtwin.hdl.aliases import Members
 from htmtwin.hdl.blocks.streams import pulse
 from htmtwin.hdl.cores.recognizer.geometry import Geometry
 from htmtwin.hdl.interface import index_bits
@@ -52,7 +51,7 @@ def answer_signature(geometry: Geometry) -> wiring.Signature:
     return pulse(signed(geometry.value_bits + 1))
 
 
-def unit_members(geometry: Geometry) -> dict[str, Any]:
+def unit_members(geometry: Geometry) -> Members:
     """The members by which the control port reaches a memory.
 
     `select` pulses to run `access` on this unit; `answer.valid` pulses once that is done.

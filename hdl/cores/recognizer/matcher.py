@@ -1,11 +1,10 @@
 """Scoring the classes, and deciding whether a training frame needs a correction."""
 
-from typing import Any
-
 from amaranth.hdl import Module, Mux, Signal, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import Position, Stages, register, tree, tree_depth
 from htmtwin.hdl.blocks.streams import flow, pulse
 from htmtwin.hdl.cores.recognizer.geometry import Geometry
@@ -23,7 +22,7 @@ class Matcher(wiring.Component):
         recalled = In(flow(word_layout(geometry))).array(len(geometry.banks))
         super().__init__({"recalled": recalled, "scores": Out(pulse(scores_layout(geometry)))})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         stages = Stages(vote=1, add=tree_depth(len(self.recalled)), accumulate=1, out=1)
         done = stages.delay(m, "done", self.recalled[0].done, "vote", "accumulate", reset=True)
@@ -38,7 +37,7 @@ class Matcher(wiring.Component):
             m.d.sync += score.eq(Mux(done | ~flushed, 0, score + tree(m, f"votes{label}", votes)))
         return m
 
-    def _vote(self, counter: Any) -> Any:
+    def _vote(self, counter: Bits) -> Bits:
         return counter >= self._design.memory.sigma if self._design.matcher.kind == "overlap" else counter
 
 
@@ -62,7 +61,7 @@ class Judge(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         design, verdict = self._geometry.design, self.verdict.payload
         bits = self._geometry.score_bits

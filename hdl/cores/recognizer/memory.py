@@ -1,7 +1,6 @@
 """The corrective memory."""
 
 import itertools
-from typing import Any
 
 from amaranth.hdl import Array, Cat, Module, Mux, Signal, signed
 from amaranth.lib import data, wiring
@@ -9,6 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from htmtwin.arrays import Ints
 from htmtwin.bits import pack_rows
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import Stages, named, ram, register
 from htmtwin.hdl.blocks.streams import flow, pulse
 from htmtwin.hdl.cores.recognizer.counters import clamped_step
@@ -48,7 +48,7 @@ class CounterBank(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         design, access, stages = self._geometry.design, self.access, self._stages
         word = Signal(word_layout(self._geometry), name="word")
@@ -88,7 +88,7 @@ class CounterBank(wiring.Component):
         ]
         return m
 
-    def _store(self, m: Module, writing: Any, new_word: Any) -> Any:
+    def _store(self, m: Module, writing: Bits, new_word: Bits) -> Bits:
         """The requested word, at the `modify` stage. If `writing` is high then, `new_word` replaces it."""
         access, stages, depth = self.access, self._stages, self._bank.depth
         requested = Mux(self.select | access.clear, access.index, self.bits.payload.word)

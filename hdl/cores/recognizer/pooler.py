@@ -1,7 +1,5 @@
 """The `coincidence` pooler: frames in, the active bits of their sparse codes out."""
 
-from typing import Any
-
 from amaranth.hdl import Cat, Module
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
@@ -9,7 +7,7 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 from htmtwin.arrays import Ints
 from htmtwin.hdl.blocks.framer import Framer
 from htmtwin.hdl.blocks.pipeline import has_room, register
-from htmtwin.hdl.blocks.streams import beat_layout, flow, ticket_layout
+from htmtwin.hdl.blocks.streams import beat_layout, flow, frame_info_layout
 from htmtwin.hdl.cores.recognizer.codebook import CodebookLevel
 from htmtwin.hdl.cores.recognizer.frames import FrameBuffer
 from htmtwin.hdl.cores.recognizer.geometry import Geometry
@@ -22,9 +20,9 @@ from htmtwin.hdl.interface import Interface
 class Pooler(wiring.Component):
     """framer → frame buffer → scanner → codebook levels → pooling, one for each bank.
 
-    `frames` offers the ticket of the oldest whole frame. A pulse on `start` scans that frame, which must be well
+    `frames` offers the info of the oldest whole frame. A pulse on `start` scans that frame, which must be well
     formed: each bank's `bits` gives its active bits once each, and all give `done` together. After `fetched` the frame
-    may be dropped, by taking its ticket, or scanned again.
+    may be dropped, by taking its info, or scanned again.
 
     If `adapt` is high from the clock after `start` until `scanned`, the scan moves the codebook instead and gives no
     bits. No frame comes in while `closed` is high. `access`, `select` and `answers` reach the levels' counters; without
@@ -38,7 +36,7 @@ class Pooler(wiring.Component):
             {
                 "beats": In(stream.Signature(beat_layout(interface))),
                 "closed": In(1),
-                "frames": Out(stream.Signature(ticket_layout(interface))),
+                "frames": Out(stream.Signature(frame_info_layout(interface))),
                 "start": In(1),
                 "adapt": In(1),
                 "fetched": Out(1),
@@ -52,7 +50,7 @@ class Pooler(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         geometry = self._geometry
         m.submodules.framer = framer = Framer(self._interface)
@@ -66,7 +64,7 @@ class Pooler(wiring.Component):
         dropped = register(m, "dropped", self.frames.valid & self.frames.ready, reset=True)
         m.d.comb += [
             framer.room.eq(has_room(m, "frames_held", geometry.places, framer.opened, dropped) & ~self.closed),
-            buffer.ticket.eq(framer.ticket),
+            buffer.info.eq(framer.frame_info),
             buffer.read.eq(scanner.read),
             buffer.row.eq(scanner.row),
             scanner.ink.eq(buffer.ink),

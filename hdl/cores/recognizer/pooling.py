@@ -1,12 +1,12 @@
 """ORing coincidences over windows."""
 
 from collections.abc import Callable
-from typing import Any
 
 from amaranth.hdl import Array, Cat, Const, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import Stages, named, ram
 from htmtwin.hdl.blocks.streams import flow
 from htmtwin.hdl.cores.recognizer.geometry import Bank, Geometry
@@ -30,7 +30,7 @@ class Pooling(wiring.Component):
         leaves = geometry.design.pooler.coincidences
         super().__init__({"named": In(flow(site_layout(geometry, leaves))), "bits": Out(flow(bit_layout(geometry)))})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         geometry, bank, design, site = self._geometry, self._bank, self._geometry.design, self.named.payload
         leaves, all_columns = design.pooler.coincidences, design.window_shape[1]
@@ -38,13 +38,13 @@ class Pooling(wiring.Component):
         rows = geometry.window_of(bank.rows, design.image.height)
         columns = geometry.window_of(bank.columns, design.image.width)
 
-        def by_row(entry: Callable[[int], int]) -> Any:
+        def by_row(entry: Callable[[int], int]) -> Bits:
             return _look_up(rows, site.place.y, entry)
 
-        def by_column(entry: Callable[[int], int]) -> Any:
+        def by_column(entry: Callable[[int], int]) -> Bits:
             return _look_up(columns, site.place.x, entry)
 
-        def located(name: str, value: Any, *, reset: bool = False) -> Any:
+        def located(name: str, value: Bits, *, reset: bool = False) -> Bits:
             return STAGES.delay(m, name, value, "locate", "add", reset=reset)
 
         valid = located("valid", self.named.valid & by_row(lambda _: 1) & by_column(lambda _: 1), reset=True)
@@ -69,7 +69,7 @@ class Pooling(wiring.Component):
         ]
         return m
 
-    def _first_time(self, m: Module, key: Signal, reading: Signal, forget: Signal, keys: int) -> Any:
+    def _first_time(self, m: Module, key: Signal, reading: Signal, forget: Signal, keys: int) -> Bits:
         """At the `out` stage, whether this key is new since the last `forget`, which acts before it."""
         words, width = max(2, -(-keys >> WORD_BITS)), min(keys, 1 << WORD_BITS)
         address = key[WORD_BITS:]
@@ -94,6 +94,6 @@ class Pooling(wiring.Component):
         return STAGES.delay(m, "valid", testing & ~repeated, "test", "out", reset=True)
 
 
-def _look_up(windows: list[int | None], coordinate: Any, entry: Callable[[int], int]) -> Any:
+def _look_up(windows: list[int | None], coordinate: Bits, entry: Callable[[int], int]) -> Bits:
     """`entry` of the window that a coordinate lies in, or 0 outside them all."""
     return Array(0 if window is None else entry(window) for window in windows)[coordinate]

@@ -4,12 +4,12 @@ import functools
 import itertools
 import operator
 from collections.abc import Iterable
-from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import Position, Stages, held, named, register
 from htmtwin.hdl.blocks.streams import flow
 from htmtwin.hdl.cores.recognizer.geometry import Geometry
@@ -53,7 +53,7 @@ class Scanner(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         width, reach = self._design.image.width, self._design.pooler.patch // 2
         halted, any_remaining = Signal(name="halted"), Signal(name="any_remaining")
@@ -92,7 +92,7 @@ class Scanner(wiring.Component):
         self._cut(m, top_first, chosen, y, taken & (~self.paced | due))
         return m
 
-    def _fetch(self, m: Module, advance: Any) -> tuple[Signal, Signal]:
+    def _fetch(self, m: Module, advance: Bits) -> tuple[Signal, Signal]:
         """Read the extent's rows. Gives which slots hold a row of a frame, and the number of the row at CENTRE."""
         in_frame, waiting = Signal(CENTRE + 1, name="in_frame"), Signal(name="waiting")
         y = [held(f"y{slot}", len(self.row)) for slot in range(CENTRE + 1)]
@@ -110,7 +110,7 @@ class Scanner(wiring.Component):
             m.d.sync += waiting.eq(1)
         return in_frame, y[CENTRE]
 
-    def _cut(self, m: Module, rows: list[Signal], chosen: Signal, y: Signal, valid: Any) -> None:
+    def _cut(self, m: Module, rows: list[Signal], chosen: Signal, y: Signal, valid: Bits) -> None:
         """Give the patch around the one-hot column `chosen`."""
         side, site = len(rows), self.sites.payload
         patch, place = held("patch", side * side), Signal.like(site.place, name="place", reset_less=True)
@@ -131,11 +131,11 @@ class Scanner(wiring.Component):
         m.d.comb += [site.patch.eq(patch), site.place.eq(place)]
 
 
-def _any_of(values: Iterable[Any]) -> Any:
+def _any_of(values: Iterable[Bits]) -> Bits:
     return functools.reduce(operator.or_, values)
 
 
-def _several(bits: Any) -> Any:
+def _several(bits: Bits) -> Bits:
     """Whether at least two bits are set, as a shallow tree."""
     if len(bits) == 1:
         return Const(0)

@@ -1,13 +1,11 @@
 """Running each frame's scans."""
 
-from typing import Any
-
 from amaranth.hdl import Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from htmtwin.hdl.blocks.pipeline import occupancy
-from htmtwin.hdl.blocks.streams import FLAGS, is_malformed, ticket_layout
+from htmtwin.hdl.blocks.streams import FLAGS, frame_info_layout, is_malformed
 from htmtwin.hdl.interface import Interface
 
 
@@ -24,7 +22,7 @@ class Sequencer(wiring.Component):
         self._places = places
         super().__init__(
             {
-                "frames": In(stream.Signature(ticket_layout(interface))),
+                "frames": In(stream.Signature(frame_info_layout(interface))),
                 "may_begin": In(1),
                 "began": Out(1),
                 "idle": Out(1),
@@ -45,26 +43,26 @@ class Sequencer(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
-        ticket = Signal.like(self.frames.payload, name="ticket", reset_less=True)
+        info = Signal.like(self.frames.payload, name="info", reset_less=True)
         match_started = Signal(name="match_started")
         in_flight = occupancy(m, "in_flight", self._places, match_started, self.scored & ~self.training)[0]
-        m.d.comb += [self.label.eq(ticket.label), self.flags.eq(Mux(self.report, ticket.flags, 0))]
+        m.d.comb += [self.label.eq(info.label), self.flags.eq(Mux(self.report, info.flags, 0))]
         m.d.sync += [self.began.eq(0), self.adapted.eq(0)]
 
         with m.FSM(name="sequencer"):
             with m.State("idle"):
                 m.d.comb += self.idle.eq(~in_flight)
-                m.d.sync += ticket.eq(self.frames.payload)
+                m.d.sync += info.eq(self.frames.payload)
                 with m.If(self.frames.valid & self.may_begin):
                     m.d.sync += self.began.eq(1)
                     m.next = "decode"
             with m.State("decode"):
-                with m.If(ticket.flags.as_value() == 0):
+                with m.If(info.flags.as_value() == 0):
                     m.d.comb += [self.start.eq(1), match_started.eq(1)]
                     m.next = "match"
-                with m.Elif(~in_flight & is_malformed(ticket.flags)):
+                with m.Elif(~in_flight & is_malformed(info.flags)):
                     m.next = "report"
                 with m.Elif(~in_flight):
                     m.d.comb += self.start.eq(1)

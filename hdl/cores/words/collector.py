@@ -1,7 +1,5 @@
 """Gathering characters into words, and checking them against the expected word."""
 
-from typing import Any
-
 from amaranth.hdl import Cat, Module, Mux, Signal, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
@@ -52,7 +50,7 @@ class Collector(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         design, beat = self._design, self.results.payload
         flags = FLAGS(beat.tuser)

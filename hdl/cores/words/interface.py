@@ -61,7 +61,7 @@ class WordInterface:
         return self.check_margin_address.bit_length()
 
     @property
-    def patience(self) -> int:
+    def max_stall_cycles(self) -> int:
         """Bounds the clocks in which the stage may neither take a beat nor give one."""
         return self.design.entries + 4 * self.design.length + 100
 

@@ -1,7 +1,5 @@
 """The lexicon's memory, the margins and the port that loads them."""
 
-from typing import Any
-
 from amaranth.hdl import Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
@@ -37,7 +35,7 @@ class Lexicon(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         interface, design, reply = self._interface, self._interface.design, self.replies.payload
         initial = [pack(codes, design.code_bits) for codes in self._contents.lexicon.tolist()]

@@ -1,11 +1,10 @@
 """Finding a word's cheapest entry in the lexicon."""
 
-from typing import Any
-
 from amaranth.hdl import Cat, Module, Mux, Signal, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.pipeline import Position, held, named, ram, register, tree, tree_depth
 from htmtwin.hdl.blocks.streams import pulse
 from htmtwin.hdl.cores.words.collector import score_layout, word_layout
@@ -38,7 +37,7 @@ class Searcher(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         design = self._interface.design
         word = held("word", word_layout(design))
@@ -91,7 +90,7 @@ class Searcher(wiring.Component):
         m.d.comb += self.searching.eq(~fsm.ongoing("idle") & ~fsm.ongoing("send"))
         return m
 
-    def _score_slot(self, m: Module, word: Any, bank: Signal) -> tuple[Any, Any, int]:
+    def _score_slot(self, m: Module, word: Bits, bank: Signal) -> tuple[Bits, Bits, int]:
         """The sum of the scores of `codes`, whether they are a word of this length, and the clocks that both take."""
         design, score = self._interface.design, self.scores.payload
         scores, fitting = [], []

@@ -1,12 +1,12 @@
 """`htm_words`, and `htm_reader`: a recognizer with the word stage behind it."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from amaranth.hdl import Cat, Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out, connect
 
+from htmtwin.hdl.aliases import Members
 from htmtwin.hdl.cores.words.collector import Collector
 from htmtwin.hdl.cores.words.interface import Contents, WordInterface
 from htmtwin.hdl.cores.words.lexicon import Lexicon
@@ -15,7 +15,7 @@ from htmtwin.hdl.interface import Stream
 from htmtwin.hdl.top import Top
 
 
-def flat_members(streams: Iterable[Stream]) -> dict[str, Any]:
+def flat_members(streams: Iterable[Stream]) -> Members:
     """Streams as a component's ports, under their conventional names."""
     return {port.name: (In if port.is_input else Out)(port.width) for stream in streams for port in stream.ports}
 
@@ -27,7 +27,7 @@ class WordsTop(wiring.Component):
         self.interface, self._contents = interface, contents
         super().__init__(flat_members(interface.streams.values()))
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.collector = collector = Collector(self.interface)
         m.submodules.lexicon = lexicon = Lexicon(self.interface, self._contents)
@@ -62,7 +62,7 @@ class ReaderTop(wiring.Component):
         self.streams = [stream for _, stream in self._owners]
         super().__init__(flat_members(self.streams))
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.recognizer, m.submodules.words = self._recognizer, self._words
         for top, stream in self._owners:
