@@ -29,7 +29,7 @@ class Pipeline(Protocol):
 
 def build_pipeline(design: PipelineDesign, state: Mapping[str, Ints] | None = None) -> Pipeline:
     """The golden model of a design, cleared or holding a copy of `state`."""
-    pipeline = hardware_of(design).golden.load()(design)
+    pipeline = hardware_of(design).golden(design)
     if state is not None:
         for name, values in pipeline.state.items():
             values[...] = state[name]

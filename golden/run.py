@@ -39,7 +39,7 @@ def run_golden(
     A design whose hardware cannot learn starts, without `state`, from what the host learns with this `seed`.
     """
     if state is None and (trainer := hardware_of(design).host_trainer):
-        state = trainer.load()(design, workload.train.images(), workload.train.labels, seed)
+        state = trainer(design, workload.train.images(), workload.train.labels, seed)
     pipeline = build_pipeline(design, state)
     trained, tested = len(workload.train), len(workload.test)
     scores = np.empty((tested, design.classes), dtype=np.int64)

@@ -15,12 +15,13 @@ from htmtwin.kinds import hardware_of
 
 def build_interface(design: PipelineDesign) -> Interface:
     """The ports of a design's hardware."""
-    return hardware_of(design).interface.load()(design)
+    kind = hardware_of(design)
+    return kind.interface(design) if kind.interface else kind.core(design, None).interface
 
 
 def build_core(design: PipelineDesign, state: Mapping[str, Ints] | None = None) -> wiring.Component:
     """A design's hardware, with the members of `core_signature`. It starts from `state`, which reset keeps."""
-    return hardware_of(design).core.load()(design, state)
+    return hardware_of(design).core(design, state)
 
 
 class Top(wiring.Component):

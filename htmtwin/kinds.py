@@ -1,17 +1,17 @@
-"""The one table of the kinds of design. A new kind is a folder in golden/, one in hdl/, its keys and a row here.
-
-Parts are named and not imported, so that a command loads only what it uses and needs no other kind's packages.
-"""
+"""The kinds of design. Each is a `Kind` that an entry point of the group `htmtwin.kinds` names."""
 
 from __future__ import annotations
 
+import functools
 import pkgutil
+import reprlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol, cast
 
-from htmtwin.errors import InputError
+from htmtwin.entry_points import OURS, Entry, entries
+from htmtwin.errors import InputError, suggestion
 
 if TYPE_CHECKING:
     from amaranth.lib.wiring import Component
@@ -26,24 +26,35 @@ if TYPE_CHECKING:
     from htmtwin.model_file import Model
     from htmtwin.models.classify import Answers
     from htmtwin.report.panels import Panel
+    from htmtwin.sim.cores.base import AnyCore
 
-Named = TypeVar("Named")
+GROUP = "htmtwin.kinds"
 
 
 @dataclass(frozen=True)
-class Part(Generic[Named]):
-    """A module, or 'module:name', under `htmtwin`."""
+class _Lazy:
+    path: str
 
-    name: str
-
-    def load(self) -> Named:
+    def _load(self) -> Any:
         # Without a colon, `resolve_name` would hide the error that says which extra is missing.
-        module, _, name = self.name.partition(":")
-        return cast(Named, pkgutil.resolve_name(f"htmtwin.{module}:{name}"))
+        return pkgutil.resolve_name(self.path if ":" in self.path else f"{self.path}:")
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        return self._load()(*args, **keywords)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):  # Python probes for these, as when it copies an object
+            raise AttributeError(name)
+        return getattr(self._load(), name)
+
+
+def lazy(path: str) -> Any:
+    """Stands for a module, or 'module:name', and imports it on first use, so that a command loads only what it uses."""
+    return _Lazy(path)
 
 
 class Trainer(Protocol):
-    """A module in `htmtwin.models` that trains and uses the models of one kind."""
+    """Trains and uses the models of one kind. A module will do."""
 
     def fit(self, blank: Model, glyphs: Split, seed: int) -> Model:
         """`blank` with what it learns from the glyphs."""
@@ -58,104 +69,92 @@ class Trainer(Protocol):
         """Pictures of what the model has learned."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Hardware:
-    """The parts of a kind that has Verilog.
-
-    `training_stream` orders and distorts frames as the trainer does. Hardware that does not learn has a `host_trainer`,
-    which gives its state from images, labels and a seed, and a `random_state` that keeps every stage in its range.
-    """
-
-    golden: Part[Callable[[PipelineDesign], Pipeline]]
-    interface: Part[Callable[[PipelineDesign], Interface]]
-    core: Part[Callable[[PipelineDesign, Mapping[str, Ints] | None], Component]]
-    panels: Part[Callable[[PipelineDesign], dict[str, Panel]]]
-    training_stream: Part[Callable[[PipelineDesign, Frames, int], Frames]] | None = None
-    host_trainer: Part[Callable[[PipelineDesign, Ints, Ints, int], dict[str, Ints]]] | None = None
-    random_state: Part[Callable[[PipelineDesign, Generator], dict[str, Ints]]] | None = None
+def _no_hardware(design: Design, *_: object) -> NoReturn:
+    raise InputError(f"{design.description} has no hardware")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Kind:
-    """A design is of the first kind whose `marks` it has: dotted keys, each with a value or with `...` for any.
+    """A kind of design: its keys, and for one with hardware its golden model and its core. The rest has defaults."""
 
-    The learned state is described by the design itself, in `state_layout`.
-    """
+    design: type[Design]
+    golden: Callable[[Any], Pipeline] = field(default=_no_hardware)
+    # Takes the design, and the state to start from or None.
+    core: Callable[[Any, Mapping[str, Ints] | None], Component] = field(default=_no_hardware)
+    # The core's ports. The default builds the core and takes its `interface`.
+    interface: Callable[[Any], Interface] | None = None
+    # How the check loop sees the core. It takes the design, the state and the stages to compare.
+    sim_core: Callable[..., AnyCore] = field(default=lazy("htmtwin.sim.cores.frames:frame_core"))
+    trainer: Trainer = field(default=lazy("htmtwin.models.pipeline"))
+    # How the report draws some of the stages. The others are drawn from their shapes.
+    panels: Callable[[Any], dict[str, Panel]] = field(default=lambda design: {})
+    # Orders and distorts frames as the trainer does.
+    training_stream: Callable[[Any, Frames, int], Frames] | None = None
+    # For hardware that does not learn: its state from images, labels and a seed, and a state that keeps it in range.
+    host_trainer: Callable[[Any, Ints, Ints, int], dict[str, Ints]] | None = None
+    random_state: Callable[[Any, Generator], dict[str, Ints]] | None = None
+    # The dotted keys, each with a value or `...` for any, that select one of htmtwin's own kinds.
+    marks: Mapping[str, Any] = field(default_factory=dict)
+    # It stands in front of a design of another kind, whose keys it has too.
+    is_front_end: bool = False
 
-    marks: Mapping[str, Any]
-    design: Part[type[Design]]
-    trainer: Part[Trainer]
-    hardware: Hardware | None = None
+    @property
+    def has_hardware(self) -> bool:
+        return self.core is not _no_hardware
 
 
-KINDS = (
-    Kind(
-        marks={"normaliser": ...},
-        design=Part("design.normaliser:RawDesign"),
-        trainer=Part("models.normaliser"),
-        hardware=Hardware(
-            golden=Part("golden.normaliser:RawPipeline"),
-            interface=Part("hdl.cores.normaliser:build_interface"),
-            core=Part("hdl.cores.normaliser:build_core"),
-            panels=Part("report.panels.normaliser:panels"),
-            training_stream=Part("models.normaliser:training_stream"),
-            host_trainer=Part("models.normaliser:host_trainer"),
-            random_state=Part("models.normaliser:random_state"),
-        ),
-    ),
-    Kind(
-        marks={"hierarchy": ..., "integer": ...},
-        design=Part("design.hierarchy_integer:IntegerHierarchyDesign"),
-        trainer=Part("models.hierarchy_integer"),
-        hardware=Hardware(
-            golden=Part("golden.hierarchy.integer.pipeline:HierarchyPipeline"),
-            interface=Part("hdl.cores.hierarchy:build_interface"),
-            core=Part("hdl.cores.hierarchy:build_core"),
-            panels=Part("report.panels.hierarchy:panels"),
-            host_trainer=Part("golden.hierarchy.integer.training:train_state"),
-            random_state=Part("golden.hierarchy.integer.random_state:random_state"),
-        ),
-    ),
-    Kind(
-        marks={"hierarchy": ...},
-        design=Part("design.hierarchy:HierarchyDesign"),
-        trainer=Part("models.hierarchy"),
-    ),
-    Kind(
-        marks={"pooler.kind": "coincidence"},
-        design=Part("design.recognizer:RecognizerDesign"),
-        trainer=Part("models.recognizer"),
-        hardware=Hardware(
-            golden=Part("golden.recognizer.pipeline:RecognizerPipeline"),
-            interface=Part("hdl.cores.recognizer:build_interface"),
-            core=Part("hdl.cores.recognizer:build_core"),
-            panels=Part("report.panels.recognizer:panels"),
-            training_stream=Part("golden.recognizer.views:training_stream"),
-        ),
-    ),
-    Kind(
-        marks={"pooler.kind": "block"},
-        design=Part("design.block:BlockDesign"),
-        trainer=Part("models.block"),
-        hardware=Hardware(
-            golden=Part("golden.block:BlockPipeline"),
-            interface=Part("hdl.cores.block:build_interface"),
-            core=Part("hdl.cores.block:build_core"),
-            panels=Part("report.panels.block:panels"),
-        ),
-    ),
-)
+@functools.cache
+def own_kinds() -> tuple[Kind, ...]:
+    """htmtwin's own kinds. No other package is imported for them, so none can break or replace one."""
+    return tuple(entry.load() for entry in entries(GROUP) if entry.package == OURS)
+
+
+def find_kind(name: object, package: object = None) -> tuple[Entry, Kind]:
+    """Another package's kind. The names only choose among entry points, so a file cannot have a module imported."""
+    offered = [entry for entry in entries(GROUP) if entry.package != OURS]
+    offered = [entry for entry in offered if package is None or _plain(entry.package) == _plain(package)]
+    found, kind_name = [entry for entry in offered if _plain(entry.name) == _plain(name)], reprlib.repr(name)
+    if not offered and package is not None:
+        raise InputError(f"the kind {kind_name} needs the package {str(package)[:100]!r}, which is not installed")
+    if not offered:
+        raise InputError(f"no installed package adds the kind {kind_name}; htmtwin's own designs have no such key")
+    if not found:
+        raise InputError(f"unknown kind {kind_name}; {suggestion(str(name), [entry.name for entry in offered])}")
+    if len(found) > 1:
+        packages = " and ".join(f"'{entry.package}'" for entry in found)
+        raise InputError(f"{packages} each have a kind {kind_name}; choose one with the key 'package'")
+    if not isinstance(kind := found[0].load(), Kind):
+        raise InputError(f"the package '{found[0].package}' gives {found[0].value} as a kind, but it is not a Kind")
+    return found[0], kind
+
+
+def _plain(name: object) -> str:
+    """As pip compares names."""
+    return str(name).lower().replace("_", "-").replace(".", "-")
+
+
+@functools.cache
+def _kind_of(design_type: type[Design], name: str | None, package: str | None) -> Kind:
+    if name is not None:
+        return find_kind(name, package)[1]
+    wanted = lazy(f"{design_type.__module__}:{design_type.__name__}")
+    for kind in own_kinds():
+        if kind.design == wanted:
+            return kind
+    raise InputError(f"this {design_type.__name__} names no kind; make it with load_design or parse_design")
 
 
 def kind_of(design: Design) -> Kind:
-    """A design's row."""
-    return next(kind for kind in KINDS if type(design) is kind.design.load())
+    """A design's kind."""
+    return _kind_of(type(design), design.kind, design.package)
 
 
-def hardware_of(design: Design) -> Hardware:
-    """The parts of a design's hardware. Behind a normaliser it lacks those that its core lacks."""
-    if (hardware := kind_of(design).hardware) is None:
-        raise InputError(f"{design.description} has no hardware")
-    core = kind_of(cast("PipelineDesign", design).core).hardware
-    lacking: dict[str, Any] = {name: None for name, part in vars(core).items() if part is None}
-    return replace(hardware, **lacking)
+def hardware_of(design: Design) -> Kind:
+    """A design's kind, for the parts of its hardware. A front end lacks those that the core behind it lacks."""
+    kind = kind_of(design)
+    if not kind.is_front_end:
+        return kind
+    behind = kind_of(cast("PipelineDesign", design).core)
+    parts = ("training_stream", "host_trainer", "random_state")
+    lacking: dict[str, Any] = {name: None for name in parts if getattr(behind, name) is None}
+    return replace(kind, **lacking)

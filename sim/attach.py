@@ -13,13 +13,12 @@ from cocotb.triggers import ClockCycles, RisingEdge
 from htmtwin.arrays import Ints
 from htmtwin.compare import Mismatch
 from htmtwin.design import PipelineDesign
-from htmtwin.hdl.top import build_interface
+from htmtwin.kinds import kind_of
 from htmtwin.sim.bench.cocotb_bench import Bench
 from htmtwin.sim.bench.protocol import Burst, Channel, Log, channels_present
 from htmtwin.sim.bench.simulator import check_ports
 from htmtwin.sim.check import Check, Options
 from htmtwin.sim.cores.base import DEFAULT_TIMEOUT, AnyCore, Core
-from htmtwin.sim.cores.frames import FrameCore
 from htmtwin.sim.observed import frames_finished
 from htmtwin.sim.recording import Recording, Samples, sent_batch
 from htmtwin.sim.result import CheckResult
@@ -154,7 +153,7 @@ class _Driven:
 def _fitted(
     dut: Any, design: PipelineDesign | AnyCore, state: Mapping[str, Ints] | None, stages: Sequence[str] | None
 ) -> tuple[AnyCore, list[Channel]]:
-    core = design if isinstance(design, Core) else FrameCore(build_interface(design), state, stages)
+    core = design if isinstance(design, Core) else kind_of(design).sim_core(design, state, stages)
     widths = {port.name: len(handle) for port in core.ports if (handle := dut._get(port.name)) is not None}
     check_ports(widths, core.channels, dut._path)
     channels = channels_present(core.channels, widths)

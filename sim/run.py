@@ -13,7 +13,7 @@ from htmtwin.data.frames import Workload
 from htmtwin.design import PipelineDesign
 from htmtwin.files import atomic_path, remove_output
 from htmtwin.hdl.interface import Operation
-from htmtwin.hdl.top import build_interface
+from htmtwin.kinds import kind_of
 from htmtwin.progress import announce
 from htmtwin.sim.bench.icarus import build_icarus
 from htmtwin.sim.bench.protocol import edge_time_ns
@@ -23,7 +23,6 @@ from htmtwin.sim.bench.unknown_bits import Fill, Variants
 from htmtwin.sim.bench.verilator import build_fast
 from htmtwin.sim.check import TRACES, Check, Options
 from htmtwin.sim.cores.base import AnyCore
-from htmtwin.sim.cores.frames import FrameCore
 from htmtwin.sim.failure import explain
 from htmtwin.sim.replay import CASE_FOLDER, REPLAY, Case, isolate, load_case, remove_case, save_case
 from htmtwin.sim.result import CORNERS, READ_BACK, WORKLOAD, CheckResult
@@ -53,7 +52,7 @@ def simulate(
     `state` is what the hardware was built to start from. With `stages` only those are compared, and ports that are
     then not needed may be absent. `check_verilog` describes the rest.
     """
-    core = FrameCore(build_interface(design), state, stages)
+    core = kind_of(design).sim_core(design, state, stages)
     settings: dict[str, Any] = {"all_traces": all_traces, "waves": waves, "replay": replay}
     result = check_verilog(core, workload, out, simulator=simulator, verilog=verilog, options=options, **settings)
     if result.winners is not None:

@@ -20,11 +20,10 @@ from htmtwin.hdl.blocks.sparse_trace import SparseTracePort
 from htmtwin.hdl.export import module_name
 from htmtwin.hdl.interface import MALFORMED, Operation, Port, Stream, TracePort
 from htmtwin.hdl.templating import render
-from htmtwin.hdl.top import build_interface
+from htmtwin.kinds import kind_of
 from htmtwin.sim.bench.protocol import Columns
 from htmtwin.sim.check import traffic_for
 from htmtwin.sim.cores.base import DEFAULT_TIMEOUT, AnyCore
-from htmtwin.sim.cores.frames import FrameCore
 from htmtwin.sim.cores.words import WordCore
 from htmtwin.sim.observed import Stages, records, stage_of
 from htmtwin.sim.oracle import Expectation, Oracle
@@ -60,9 +59,10 @@ def export_vectors(
 
     With `stages` the bench needs only the pixel and result streams, and the trace ports of those stages.
     """
-    interface = build_interface(design)
-    core = FrameCore(interface, state, [*stages, "score", "winner"] if stages else None, control=not stages)
-    spare_ports = [port for port in interface.ports if port not in core.ports]
+    core = whole = kind_of(design).sim_core(design, state)
+    if stages:
+        core = kind_of(design).sim_core(design, state, [*stages, "score", "winner"]).without_control()
+    spare_ports = [port for port in whole.ports if port not in core.ports]
     return export_core_vectors(core, workload, folder, spare_ports=spare_ports, **settings)
 
 

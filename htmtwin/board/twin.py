@@ -36,9 +36,7 @@ def epochs_of(design: PipelineDesign, epochs: int | None) -> int:
 def lessons(design: PipelineDesign, frames: Frames, epochs: int, seed: int) -> Iterator[tuple[Ints, Ints]]:
     """Batches of (images, labels), ordered and distorted as `htmtwin train` does, so that the same bits are learned."""
     if stream := hardware_of(design).training_stream:
-        frames = stream.load()(
-            require_kind(with_keys(design, {"training.epochs": epochs}), PipelineDesign), frames, seed
-        )
+        frames = stream(require_kind(with_keys(design, {"training.epochs": epochs}), PipelineDesign), frames, seed)
     return ((images, labels) for _, images, labels in frames.batches())
 
 

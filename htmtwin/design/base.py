@@ -3,8 +3,11 @@
 from collections.abc import Set
 from typing import Any, ClassVar, Self
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, field_validator, model_validator
 
+from htmtwin.arrays import Ints
 from htmtwin.design.preprocess import Preprocess
 from htmtwin.design.section import Section
 
@@ -56,6 +59,8 @@ class Design(Section):
     learns_words: ClassVar[bool] = False  # ten glyphs side by side are one frame
 
     version: int = DESIGN_VERSION
+    kind: str | None = None  # of a design from another package, which `package` names
+    package: str | None = None
     image: Image = Image()
     classes: int = Field(1, ge=1, le=1024)
     preprocess: Preprocess = Preprocess()
@@ -77,7 +82,7 @@ class Design(Section):
 
     def resolved(self) -> dict[str, Any]:
         """Every key as plain data, with nothing left to a default or a random draw."""
-        return self.model_dump(mode="json")
+        return self.model_dump(mode="json", exclude=set() if self.kind else {"kind", "package"})
 
 
 class PipelineDesign(Design):
@@ -132,6 +137,17 @@ class PipelineDesign(Design):
     def frame_stages(self, train: bool) -> tuple[str, ...]:
         """The stages that a training frame, or a test frame, has."""
         raise NotImplementedError
+
+    @property
+    def score_scale(self) -> float | None:
+        """The lead in score that makes a class e times as likely; None to take it from each frame's own scores."""
+        return None
+
+    def confidence(self, scores: Ints) -> NDArray[np.float64]:
+        """How sure each frame's winner is, from 0 to 1: a softmax of its scores."""
+        signed = scores * (-1.0 if self.lowest_score_wins else 1.0)
+        scale = self.score_scale or np.maximum(signed.std(axis=1, keepdims=True) / 4, 1e-9)
+        return np.asarray(1 / np.exp((signed - signed.max(axis=1, keepdims=True)) / scale).sum(axis=1))
 
     def resolved(self) -> dict[str, Any]:
         keys = super().resolved()

@@ -1,10 +1,12 @@
 """Algorithm 1 and the paper's circuit: the `block` pooler with Hebbian counters."""
 
 import functools
+import math
 from collections.abc import Set
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, field_validator, model_validator
 
 from htmtwin.arrays import Ints
@@ -145,6 +147,15 @@ class BlockDesign(PipelineDesign):
 
     def frame_stages(self, train: bool) -> tuple[str, ...]:
         return ("overlap", "sdr", "counters") if train else ("overlap", "sdr", "score", "winner")
+
+    @property
+    def score_scale(self) -> float:
+        """Chance alone moves a count of bits by a share of its square root."""
+        return math.sqrt(self.code_bits) / 3
+
+    def confidence(self, scores: Ints) -> NDArray[np.float64]:
+        """With one class, it is the paper's match."""
+        return super().confidence(scores) if self.classes > 1 else 1 - scores[:, 0] / np.float64(self.code_bits)
 
     def check_changed(self, keys: Set[str]) -> None:
         if self.pooler.weights and keys & {"pooler.seed", "pooler.gamma"}:

@@ -11,25 +11,20 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from htmtwin.design.base import Design
+from htmtwin.design.choosing import choose_kind, missing_mark
+from htmtwin.design.presets import preset_file, preset_names
 from htmtwin.design.section import lower_keys
 from htmtwin.design.words import WordDesign
 from htmtwin.errors import InputError, suggestion
 from htmtwin.files import write_text
-from htmtwin.kinds import KINDS
 from htmtwin.text import read_text
 
-PRESETS = Path(__file__).parent.parent / "presets"
 MAX_YAML_BYTES = 8 << 20
-DEFAULT_POOLER = "block"
 
 # They say how results are computed, not what the results are.
 IMPLEMENTATION_KEYS = ("hardware", "analog")
 
-Kind = TypeVar("Kind", bound=Design)
-
-
-def preset_names() -> list[str]:
-    return sorted(path.stem for path in PRESETS.glob("*.yaml"))
+DesignT = TypeVar("DesignT", bound=Design)
 
 
 def load_design(source: str | Path = "word") -> Design:
@@ -61,10 +56,10 @@ def parse_design(keys: Any, origin: str = "design") -> Design:
         found = "nothing" if keys is None else reprlib.repr(keys)
         raise InputError(f"{origin}: a design is a mapping such as 'classes: 10', found {found}")
     try:
-        keys = _over_preset(lower_keys(keys))
-        return _kind_of(keys).model_validate(keys)
+        kind, keys = choose_kind(_over_preset(lower_keys(keys)))
+        return kind.design.model_validate(keys)
     except ValidationError as error:
-        raise InputError(f"{origin}: {first_problem(error)}") from error
+        raise InputError(f"{origin}: {missing_mark(kind, keys) or first_problem(error)}") from error
     except ValueError as error:
         raise InputError(f"{origin}: {error}") from error
 
@@ -96,7 +91,7 @@ def parse_setting(text: str) -> tuple[str, Any]:
         raise InputError(f"the value in '{text}' is not YAML") from error
 
 
-def require_kind(design: Design, kind: type[Kind]) -> Kind:
+def require_kind(design: Design, kind: type[DesignT]) -> DesignT:
     """`design`, if it is of this kind."""
     if not isinstance(design, kind):
         raise InputError(f"this needs {kind.description}, but was given {design.description}")
@@ -128,9 +123,7 @@ def save_design(design: Design, path: Path) -> Path:
 
 
 def _preset_keys(name: str) -> dict[str, Any]:
-    if name.lower() not in preset_names():
-        raise ValueError(f"unknown preset '{name}'; {suggestion(name, preset_names())}")
-    return _over_preset(read_yaml(PRESETS / f"{name.lower()}.yaml"))
+    return _over_preset(lower_keys(read_yaml(preset_file(name)) or {}))
 
 
 def _over_preset(keys: dict[str, Any]) -> dict[str, Any]:
@@ -145,24 +138,6 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
             value = _merged(merged[key], value or {})
         merged[key] = value
     return merged
-
-
-def _kind_of(keys: dict[str, Any]) -> type[Design]:
-    found = _dotted(keys)
-    if not isinstance(found.get("pooler.kind"), str):
-        found["pooler.kind"] = DEFAULT_POOLER
-    for kind in KINDS:
-        if all(key in found and value in (..., found[key]) for key, value in kind.marks.items()):
-            return kind.design.load()
-    poolers = [kind.marks["pooler.kind"] for kind in reversed(KINDS) if "pooler.kind" in kind.marks]
-    raise ValueError(f"unknown pooler.kind '{found['pooler.kind']}'; {suggestion(found['pooler.kind'], poolers)}")
-
-
-def _dotted(keys: dict[str, Any]) -> dict[str, Any]:
-    """The keys and those of their sections, by dotted names, with text in lower case."""
-    sections = {name: lower_keys(section) for name, section in keys.items() if isinstance(section, dict)}
-    inner = {f"{name}.{key}": value for name, section in sections.items() for key, value in section.items()}
-    return {key: value.lower() if isinstance(value, str) else value for key, value in (keys | inner).items()}
 
 
 def first_problem(error: ValidationError) -> str:

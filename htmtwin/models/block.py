@@ -1,49 +1,14 @@
 """Training and using Algorithm 1."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from htmtwin.arrays import Ints
-from htmtwin.data.dataset import Split
-from htmtwin.data.frames import Frames
-from htmtwin.data.preprocess import to_windows
 from htmtwin.design import BlockDesign, require_kind
-from htmtwin.golden.pipeline import build_pipeline
 from htmtwin.model_file import Model
-from htmtwin.models.classify import Answers
+from htmtwin.models.pipeline import classify, fit, fit_further
 
-
-def fit(blank: Model, glyphs: Split, seed: int) -> Model:
-    frames = Frames.of(to_windows(glyphs, blank.design)[0], glyphs.labels)
-    return replace(blank, arrays=fit_further(blank, frames, seed))
-
-
-def fit_further(model: Model, frames: Frames, seed: int) -> dict[str, Ints]:
-    pipeline = build_pipeline(require_kind(model.design, BlockDesign), model.arrays or None)
-    for _, images, labels in frames.batches():
-        pipeline.train(images, labels)
-    return pipeline.state
-
-
-def classify(model: Model, glyphs: Split) -> Answers:
-    return match_frames(model, to_windows(glyphs, model.design)[0])
-
-
-def match_frames(model: Model, frames: Ints) -> Answers:
-    """A block design's answers. Confidence is a softmax of the scores or, with one class, the paper's match."""
-    design = require_kind(model.design, BlockDesign)
-    pipeline = build_pipeline(design, model.arrays)
-    batches = Frames.of(frames, np.zeros(len(frames), dtype=np.int64)).batches()
-    scores = np.concatenate([pipeline.match(images)["score"] for _, images, _ in batches])
-    best = scores.min(axis=1, keepdims=True)
-    if design.classes == 1:
-        confidence = 1 - best[:, 0] / design.code_bits
-    else:
-        # Chance alone moves a count of bits by a share of its square root.
-        confidence = 1 / np.exp((best - scores) / (np.sqrt(design.code_bits) / 3)).sum(axis=1)
-    return Answers(frames, scores.argmin(axis=1), confidence)
+__all__ = ["classify", "draw", "fit", "fit_further"]
 
 
 def draw(model: Model, folder: Path) -> list[Path]:

@@ -20,4 +20,4 @@ class Answers(NamedTuple):
 
 def classify(model: Model, split: Split) -> Answers:
     """Preprocess images as the model's training images were, and classify them."""
-    return kind_of(model.design).trainer.load().classify(model, split)
+    return kind_of(model.design).trainer.classify(model, split)

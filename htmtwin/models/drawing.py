@@ -14,7 +14,7 @@ from htmtwin.pages.reading import Reading
 
 def draw_learned(model: Model, folder: Path) -> list[Path]:
     """A hierarchy's coincidences and temporal groups, or a block design's templates."""
-    return kind_of(model.design).trainer.load().draw(model, folder)
+    return kind_of(model.design).trainer.draw(model, folder)
 
 
 def draw_evaluation(found: Evaluation, white: int, folder: Path) -> list[Path]:

@@ -12,9 +12,9 @@ from htmtwin.data.sources import read_dataset, with_test_split
 from htmtwin.design import PipelineDesign, require_kind
 from htmtwin.errors import InputError
 from htmtwin.model_file import Model
-from htmtwin.models.block import match_frames
 from htmtwin.models.calibration import judge
 from htmtwin.models.classify import Answers
+from htmtwin.models.pipeline import match_frames
 from htmtwin.progress import announce
 
 MOST_REPEATS = 0.005  # of a published test split; HODA has 0.46%

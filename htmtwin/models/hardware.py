@@ -31,7 +31,7 @@ def hardware_workload(
     else:
         workload = model_workload(model, source, train or 0, test, seed)
     if as_train and (stream := hardware_of(design).training_stream):
-        return replace(workload, train=stream.load()(design, workload.train, seed))
+        return replace(workload, train=stream(design, workload.train, seed))
     return workload
 
 

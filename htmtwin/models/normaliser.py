@@ -12,7 +12,7 @@ from htmtwin.data.preprocess import to_windows
 from htmtwin.design import require_kind
 from htmtwin.design.normaliser import RawDesign
 from htmtwin.golden.normaliser import normalise
-from htmtwin.kinds import Named, Part, Trainer, hardware_of, kind_of
+from htmtwin.kinds import Trainer, hardware_of, kind_of
 from htmtwin.model_file import Model
 from htmtwin.models.classify import Answers
 
@@ -45,27 +45,28 @@ def draw(model: Model, folder: Path) -> list[Path]:
 
 def training_stream(design: RawDesign, frames: Frames, seed: int) -> Frames:
     """The raw frames from which the hardware learns the bits of `fit`."""
-    return _load(hardware_of(design.core).training_stream)(design, frames, seed)
+    stream = hardware_of(design.core).training_stream
+    assert stream  # `hardware_of` offers this part, and the next two, only where the core has them
+    return stream(design, frames, seed)
 
 
 def host_trainer(design: RawDesign, images: Ints, labels: Ints, seed: int) -> dict[str, Ints]:
     """The state of a core that cannot learn, from raw frames."""
-    return _load(hardware_of(design.core).host_trainer)(design.core, normalise(design, images), labels, seed)
+    trainer = hardware_of(design.core).host_trainer
+    assert trainer
+    return trainer(design.core, normalise(design, images), labels, seed)
 
 
 def random_state(design: RawDesign, generator: Generator) -> dict[str, Ints]:
-    return _load(hardware_of(design.core).random_state)(design.core, generator)
-
-
-def _load(part: Part[Named] | None) -> Named:
-    assert part is not None  # `hardware_of` offers these parts only where the core has them
-    return part.load()
+    make = hardware_of(design.core).random_state
+    assert make
+    return make(design.core, generator)
 
 
 def _parts(model: Model) -> tuple[RawDesign, Trainer, Model]:
     """The design, its core's trainer, and the model as one of that core alone."""
     design = require_kind(model.design, RawDesign)
-    return design, kind_of(design.core).trainer.load(), replace(model, design=design.core)
+    return design, kind_of(design.core).trainer, replace(model, design=design.core)
 
 
 def _normalised(design: RawDesign, raw: Ints, glyphs: Split) -> Split:

@@ -40,7 +40,7 @@ def train(
     blank = Model(design, {}, names, np.unique(glyphs.fingerprints()), dataset.one_piece, classes_asked=asked)
     if len(np.unique(glyphs.labels)) < design.fewest_classes:
         raise InputError(f"training needs at least two classes, but has only '{names[glyphs.labels[0]]}'")
-    trainer = kind_of(design).trainer.load()
+    trainer = kind_of(design).trainer
     model = trainer.fit(blank, glyphs, seed)
     if calibrate:
         model = calibrated(model, glyphs, seed, lambda some: trainer.fit(blank, some, seed))
@@ -56,7 +56,7 @@ def train_further(model: Model, dataset: Dataset, count: int | None = None, seed
         dataset = relabelled(model, dataset)
         glyphs = choose_glyphs(dataset, "training", count, seed, design.classes)
         frames = make_workload(design, dataset, count or len(glyphs), 0, seed)
-    trainer = kind_of(design).trainer.load()
+    trainer = kind_of(design).trainer
 
     def learn(lessons: Frames) -> Model:
         return replace(model, arrays=trainer.fit_further(model, lessons, seed))

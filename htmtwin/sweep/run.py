@@ -44,7 +44,7 @@ def run_sweep(
     method = method or Method()
     designs = variants(design, grid, method)
     if scheduler is None:
-        kind_of(design).trainer.load()  # a missing package is one error, not one for each point
+        _ = kind_of(design).trainer.fit  # a missing package is one error, not one for each point
     circuit = any(_varies_devices(design, settings) for settings in grid)
     parcel = Parcel.of(with_validation_split(dataset, method.seed))
     plans = [
@@ -87,7 +87,7 @@ def run_sweep(
 
 def variants(design: Design, grid: Sequence[Settings], method: Method) -> list[Design | Failure]:
     """Each point's design, or why there is none. A grid without one valid point is an error."""
-    if method.target and kind_of(design).hardware is None:
+    if method.target and not kind_of(design).has_hardware:
         raise InputError(f"{design.description} has no hardware, so it has no LUTs; sweep its memory")
     designs: list[Design | Failure] = []
     for settings in grid:

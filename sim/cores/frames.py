@@ -9,10 +9,12 @@ import numpy as np
 
 from htmtwin.arrays import Ints
 from htmtwin.data.frames import Workload
+from htmtwin.design import PipelineDesign
 from htmtwin.errors import InputError, suggestion
 from htmtwin.golden.pipeline import Pipeline, build_pipeline
 from htmtwin.hdl.export import TOP, export_verilog
 from htmtwin.hdl.interface import MALFORMED, Flag, Interface
+from htmtwin.hdl.top import build_interface
 from htmtwin.kinds import hardware_of
 from htmtwin.sim.bench.protocol import Columns, Log, column
 from htmtwin.sim.cores.base import Core
@@ -100,7 +102,7 @@ class FrameCore(Core[Workload, FrameBatch]):
             return None
         if self.control is None:
             raise InputError("this design cannot learn and has no control port to be loaded through; give --model")
-        return trainer.load()(design, workload.train.images(), workload.train.labels, seed)
+        return trainer(design, workload.train.images(), workload.train.labels, seed)
 
     def trains(self, batch: FrameBatch) -> bool:
         return bool(batch.train.any())
@@ -184,6 +186,13 @@ class FrameCore(Core[Workload, FrameBatch]):
     def _result(stages: Stages, frame: int) -> Ints:
         parts = (stages[stage].of_frame(frame) for stage in RESULT_PARTS if stage in stages)
         return np.concatenate([np.zeros(0, dtype=np.int64), *(part for part in parts if part is not None)])
+
+
+def frame_core(
+    design: PipelineDesign, state: Mapping[str, Ints] | None = None, stages: Sequence[str] | None = None
+) -> FrameCore:
+    """The `sim_core` of a kind that names no other."""
+    return FrameCore(build_interface(design), state, stages)
 
 
 def _flag_names(flags: int) -> str:

@@ -19,12 +19,11 @@ from htmtwin.hdl.mutants.faults import Faults, plant
 from htmtwin.hdl.mutants.netlist import Mutant, Netlist
 from htmtwin.hdl.mutants.ports import Ports
 from htmtwin.hdl.mutants.proofs import Finding, Prover, Verdict
-from htmtwin.hdl.top import build_interface
+from htmtwin.kinds import kind_of
 from htmtwin.progress import announce, progress_bar
 from htmtwin.sim.bench.verilator import build_fast
 from htmtwin.sim.check import Options
 from htmtwin.sim.cores.base import AnyCore
-from htmtwin.sim.cores.frames import FrameCore
 from htmtwin.sim.mutation.baseline import Baseline, SimulationBroke
 from htmtwin.sim.mutation.screen import screen
 from htmtwin.sim.result import CheckResult
@@ -98,7 +97,7 @@ def mutate(
     design: PipelineDesign, workload: Workload, out: Path, *, state: Mapping[str, Ints] | None = None, **settings: Any
 ) -> MutationResult:
     """`mutate_core` for a design's `htm_top`, which starts from `state`."""
-    return mutate_core(FrameCore(build_interface(design), state), workload, out, **settings)
+    return mutate_core(kind_of(design).sim_core(design, state), workload, out, **settings)
 
 
 def mutate_core(

@@ -122,7 +122,7 @@ class FrameTraffic(Traffic):
     def load(self, addresses: Ints) -> Commands:
         control, maker = self.control, self._make_state
         if maker and len(control.addresses) <= LARGEST_STATE_LOADED_WHOLE and self.random.random() < 0.8:
-            return control.writes(self.oracle.snapshot(), maker.load()(self._design, self.random))
+            return control.writes(self.oracle.snapshot(), maker(self._design, self.random))
         values = np.zeros(len(addresses), dtype=np.int64)
         for array, which, places in control.locate(addresses):
             values[which] = self._with_junk(random_array(self.random, array).ravel()[places], array.bits)
@@ -142,7 +142,7 @@ class FrameTraffic(Traffic):
     @cached_property
     def _probe_writes(self) -> Commands:
         assert self._make_state is not None
-        states = (self._make_state.load()(self._design, self.random) for _ in range(8))
+        states = (self._make_state(self._design, self.random) for _ in range(8))
         state = sparse_state(self.core, states, self._probe.images[0], self.random)
         return self.control.writes(self.core.golden().state, state)
 

@@ -8,7 +8,7 @@ import pytest
 from htmtwin import tools
 from htmtwin.cli.common import Outcome
 from htmtwin.files import atomic_path, cache_folder
-from htmtwin.kinds import Part
+from htmtwin.kinds import lazy
 
 ICARUS = "#!/bin/sh\necho Icarus Verilog version {}\n"
 
@@ -158,4 +158,4 @@ def test_a_kind_whose_extra_is_missing_names_the_package(monkeypatch):
     monkeypatch.delitem(sys.modules, "htmtwin.compiled", raising=False)
     monkeypatch.setitem(sys.modules, "numba", None)
     with pytest.raises(ModuleNotFoundError, match="numba"):
-        Part("compiled").load()
+        _ = lazy("htmtwin.compiled").compiled

@@ -14,7 +14,7 @@ from htmtwin.data import Dataset, Split, load_dataset
 from htmtwin.design import load_design, with_keys
 from htmtwin.experiments.pages import confidence_rows, edits
 from htmtwin.experiments.photographs import LAYOUTS, STRAY_MARKS, photograph
-from htmtwin.kinds import KINDS, kind_of
+from htmtwin.kinds import kind_of, own_kinds
 from htmtwin.model_file import load_model
 from htmtwin.models import read_files, train, train_further
 from htmtwin.models.calibration import judge
@@ -138,7 +138,7 @@ SMALL_PRESETS = ["block-digits", "digits-tiny", "digits-raw-tiny", "hierarchy-ti
 
 
 def test_the_small_presets_cover_every_kind():
-    assert [kind for kind in KINDS if kind not in [kind_of(load_design(name)) for name in SMALL_PRESETS]] == []
+    assert [kind for kind in own_kinds() if kind not in [kind_of(load_design(name)) for name in SMALL_PRESETS]] == []
 
 
 @pytest.mark.parametrize("preset", SMALL_PRESETS)

@@ -44,7 +44,7 @@ def test_hardware_fed_raw_views_learns_the_bits_that_train_saves(tmp_path):
     design, dataset = with_keys(TINY, {"training.epochs": 2}), load_dataset()
     model, _ = train(design, dataset, 4, calibrate=False)
     frames = make_workload(design, dataset, 4, 2)
-    views = hardware_of(design).training_stream.load()(design, frames.train, 0)
+    views = hardware_of(design).training_stream(design, frames.train, 0)
     result = check(design, Workload(views, frames.test), tmp_path)
     assert result.passed, result.comparison.first
     assert model.arrays["counters"].any()
@@ -72,7 +72,7 @@ def test_a_core_that_cannot_learn_stands_behind_it(tmp_path):
     frame = load_design("hierarchy-tiny").image
     keys = {"image": {"height": 16, "width": 16}, "normaliser": frame.model_dump(), "hardware": {"lanes": 4}}
     design = parse_design({"preset": "hierarchy-tiny", **keys})
-    state = hardware_of(design).random_state.load()(design, np.random.default_rng(0))
+    state = hardware_of(design).random_state(design, np.random.default_rng(0))
     images = extreme_workload(design).test.images(slice(-2, None))
     frames = Frames.of(images, np.zeros(2, dtype=int))
     result = check(design, Workload(frames, frames), tmp_path, state=state)

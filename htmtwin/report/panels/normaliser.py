@@ -1,8 +1,7 @@
 """How the normaliser's stages are drawn, before those of the core behind it."""
 
 from htmtwin.design.normaliser import PLACEMENT, RawDesign
-from htmtwin.kinds import hardware_of
-from htmtwin.report.panels import Panel
+from htmtwin.report.panels import Panel, stage_panels
 
 
 def panels(design: RawDesign) -> dict[str, Panel]:
@@ -11,5 +10,5 @@ def panels(design: RawDesign) -> dict[str, Panel]:
     return {
         "placement": Panel("Placement", (1, len(PLACEMENT)), "numbers", note=note),
         "normalised": Panel("Normalised", core.image.shape, "ink", core.image.max_pixel),
-        **hardware_of(core).panels.load()(core),
+        **stage_panels(core),
     }

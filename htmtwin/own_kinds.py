@@ -1,0 +1,56 @@
+"""htmtwin's own kinds of design, which pyproject.toml registers as any package would."""
+
+from htmtwin.kinds import Kind, lazy
+
+BLOCK = Kind(
+    marks={"pooler.kind": "block"},
+    design=lazy("htmtwin.design.block:BlockDesign"),
+    golden=lazy("htmtwin.golden.block:BlockPipeline"),
+    core=lazy("htmtwin.hdl.cores.block:build_core"),
+    interface=lazy("htmtwin.hdl.cores.block:build_interface"),
+    trainer=lazy("htmtwin.models.block"),
+    panels=lazy("htmtwin.report.panels.block:panels"),
+)
+
+RECOGNIZER = Kind(
+    marks={"pooler.kind": "coincidence"},
+    design=lazy("htmtwin.design.recognizer:RecognizerDesign"),
+    golden=lazy("htmtwin.golden.recognizer.pipeline:RecognizerPipeline"),
+    core=lazy("htmtwin.hdl.cores.recognizer:build_core"),
+    interface=lazy("htmtwin.hdl.cores.recognizer:build_interface"),
+    trainer=lazy("htmtwin.models.recognizer"),
+    panels=lazy("htmtwin.report.panels.recognizer:panels"),
+    training_stream=lazy("htmtwin.golden.recognizer.views:training_stream"),
+)
+
+HIERARCHY = Kind(
+    marks={"hierarchy": ...},
+    design=lazy("htmtwin.design.hierarchy:HierarchyDesign"),
+    trainer=lazy("htmtwin.models.hierarchy"),
+)
+
+INTEGER_HIERARCHY = Kind(
+    marks={"hierarchy": ..., "integer": ...},
+    design=lazy("htmtwin.design.hierarchy_integer:IntegerHierarchyDesign"),
+    golden=lazy("htmtwin.golden.hierarchy.integer.pipeline:HierarchyPipeline"),
+    core=lazy("htmtwin.hdl.cores.hierarchy:build_core"),
+    interface=lazy("htmtwin.hdl.cores.hierarchy:build_interface"),
+    trainer=lazy("htmtwin.models.hierarchy_integer"),
+    panels=lazy("htmtwin.report.panels.hierarchy:panels"),
+    host_trainer=lazy("htmtwin.golden.hierarchy.integer.training:train_state"),
+    random_state=lazy("htmtwin.golden.hierarchy.integer.random_state:random_state"),
+)
+
+NORMALISER = Kind(
+    marks={"normaliser": ...},
+    is_front_end=True,
+    design=lazy("htmtwin.design.normaliser:RawDesign"),
+    golden=lazy("htmtwin.golden.normaliser:RawPipeline"),
+    core=lazy("htmtwin.hdl.cores.normaliser:build_core"),
+    interface=lazy("htmtwin.hdl.cores.normaliser:build_interface"),
+    trainer=lazy("htmtwin.models.normaliser"),
+    panels=lazy("htmtwin.report.panels.normaliser:panels"),
+    training_stream=lazy("htmtwin.models.normaliser:training_stream"),
+    host_trainer=lazy("htmtwin.models.normaliser:host_trainer"),
+    random_state=lazy("htmtwin.models.normaliser:random_state"),
+)
