@@ -22,7 +22,7 @@ from htmtwin.workers import map_jobs
 
 Result = TypeVar("Result")
 
-PATIENCE = 3
+TIME_ALLOWED = 3
 GROWTH = 8
 
 
@@ -36,15 +36,22 @@ class Cost:
     peak_bytes: int
 
 
-def run(data: str = "hoda-digits", patience: float | None = PATIENCE, batch: int = 1024) -> list[Figure]:
-    """Measure both classifiers, each in a process of its own, and then feature extraction at two sizes.
+def run() -> list[Figure]:
+    """Both classifiers, and then feature extraction at two sizes."""
+    return against_svc() + _scaling(1024)
 
-    The SVM is stopped once it has had `patience` times the hierarchy's time, both by the clock and of the CPU, and
+
+def against_svc(
+    data: str = "hoda-digits", design: str = "hierarchy", time_allowed: float | None = TIME_ALLOWED
+) -> list[Figure]:
+    """Measure both classifiers, each in a process of its own.
+
+    The SVM is stopped once it has had `time_allowed` times the hierarchy's time, both by the clock and of the CPU, and
     the ratios are then upper bounds. With None it runs to its end.
     """
-    ours = _in_new_process(_hierarchy_cost, data)
+    ours = _in_new_process(_hierarchy_cost, data, design)
     announce(f"The hierarchy took {ours.seconds:.0f} s; now scikit-learn's SVC on the pixels")
-    limits = None if patience is None else (patience * ours.seconds, patience * ours.cpu_seconds)
+    limits = None if time_allowed is None else (time_allowed * ours.seconds, time_allowed * ours.cpu_seconds)
     theirs = _in_new_process(_baseline_cost, data, limits)
     state, bound = ("", "") if theirs.accuracy is not None else (", stopped unfinished", ", upper bound")
     figures = [
@@ -59,7 +66,7 @@ def run(data: str = "hoda-digits", patience: float | None = PATIENCE, batch: int
     ]
     if theirs.accuracy is not None:
         figures.append(Figure("SVC on 50×50 pixels: accuracy", theirs.accuracy, "%"))
-    return figures + _scaling(batch)
+    return figures
 
 
 def _in_new_process(job: Callable[..., Result], *arguments: Any) -> Result:
@@ -93,9 +100,9 @@ def _cost(job: Callable[[], float], limits: tuple[float, float] | None = None) -
     return Cost(seconds, cpu_seconds, result, peak)
 
 
-def _hierarchy_cost(data: str) -> Cost:
+def _hierarchy_cost(data: str, name: str) -> Cost:
     def job() -> float:
-        design, dataset = require_kind(load_design("hierarchy"), HierarchyDesign), load_dataset(data)
+        design, dataset = require_kind(load_design(name), HierarchyDesign), load_dataset(data)
         return Task.of(design, dataset.train, dataset.test).accuracy(build_classifier(design))
 
     return _cost(job)

@@ -2,9 +2,9 @@ import threading
 
 import numpy as np
 import pytest
+from data_files import sample_digits, write_idx_set
 
 from htmtwin.benchmarks import hierarchy, training
-from htmtwin.benchmarks.hierarchy import Cost
 from htmtwin.data import load_dataset
 
 
@@ -20,21 +20,14 @@ def test_a_job_that_fails_is_not_taken_for_a_slow_one():
         hierarchy._cost(lambda: 1 / 0, limits=(60, 60))
 
 
-@pytest.mark.parametrize(
-    ("ours", "theirs", "missed"),
-    [
-        (Cost(10, 15, 99.5, 10**9), Cost(61, 61, None, 0), []),
-        (Cost(10, 15, 99.5, 10**9), Cost(25, 25, 98, 0), ["hierarchy / SVC, CPU time"]),
-        (Cost(10, 9, 99.3, 5 * 10**9), Cost(25, 25, 98, 0), ["hierarchy: accuracy", "hierarchy: peak memory"]),
-    ],
-)
-def test_each_goal_can_be_missed(ours, theirs, missed, monkeypatch):
-    costs = iter([ours, theirs])
-    monkeypatch.setattr(hierarchy, "_in_new_process", lambda *job: next(costs))
-    monkeypatch.setattr(hierarchy, "_scaling", lambda batch: [])
-    figures = hierarchy.run()
-    assert [figure.name for figure in figures if not figure.met] == missed
-    assert any("upper bound" in figure.name for figure in figures) == (theirs.accuracy is None)
+def test_a_hierarchy_that_has_seen_few_digits_misses_its_accuracy(tmp_path):
+    write_idx_set(tmp_path, sample_digits(6), sample_digits(10, part="test"))
+    figures = {figure.name: figure for figure in hierarchy.against_svc(str(tmp_path), "hierarchy-paper", None)}
+    accuracy, memory = figures["hierarchy: accuracy"], figures["hierarchy: peak memory"]
+    assert 30 < accuracy.value < 99 and not accuracy.met
+    assert 0.02 < memory.value < 4 and memory.met
+    theirs, ratio, ours = (figure for name, figure in sorted(figures.items()) if name.endswith("CPU time"))
+    assert ratio.value == ours.value / theirs.value and ratio.met == (ratio.value <= 0.5)
 
 
 def test_a_tenth_of_the_training_labels_are_made_wrong():

@@ -1,0 +1,215 @@
+"""A word stage for a trained recognizer and a lexicon: its Verilog, and a check of it on handwritten words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from htmtwin.arrays import Ints
+from htmtwin.data import load_dataset
+from htmtwin.data.frames import Frames
+from htmtwin.data.lexicon import Alphabet, altered, padded, paired_lexicon, read_lexicon, word_lengths
+from htmtwin.data.limits import check_limit
+from htmtwin.data.words import pick_glyphs
+from htmtwin.design import Design, PipelineDesign, require_kind
+from htmtwin.design.words import DEFAULT_ENTRIES, MAX_ENTRIES, MAX_WORD_LENGTH
+from htmtwin.errors import InputError
+from htmtwin.files import write_text
+from htmtwin.golden.pipeline import build_pipeline
+from htmtwin.golden.words import Verdicts, Words, WordStage
+from htmtwin.hdl.cores.words.export import word_interface
+from htmtwin.hdl.cores.words.interface import Contents
+from htmtwin.hdl.top import build_interface
+from htmtwin.model_file import Model
+from htmtwin.models import Character, model_workload, read_files, train
+from htmtwin.sim.cores.frames import FrameCore
+from htmtwin.sim.cores.words import ReaderCore, WordBatch, WordCore
+from htmtwin.sim.result import CheckResult
+from htmtwin.sim.run import check_verilog
+from htmtwin.sim.stimulus.steps import FrameBatch
+
+# In units of the design's `score_margin`: what `htmtwin reproduce words` chooses on validation data, rounded.
+REJECT_MARGINS, CHECK_MARGINS = 3, 2
+MAX_TEST_WORDS, RANDOM_LEXICON = 100_000, 1000
+SAMPLE_GLYPHS = 90  # of each class
+
+
+@dataclass(frozen=True)
+class WrittenWords:
+    """A frame for each character, `lengths[i]` of them in word i, and the codes of the words expected.
+
+    `scans` has the image and the characters of each word that was found on a page.
+    """
+
+    frames: Ints
+    lengths: Ints
+    expected: Ints
+    scans: tuple[tuple[str, list[Character]], ...] = ()
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The best class at each position, unless the word is too long; the lexicon's word, if one is accepted; and the
+    positions at which the expected word is wrong, if there is one."""
+
+    reading: str | None
+    word: str | None
+    wrong: list[int] | None
+
+
+def require_recognizer(design: Design) -> PipelineDesign:
+    """A design whose scores the word stage can use."""
+    design = require_kind(design, PipelineDesign)
+    if design.core.score_margin is None:
+        raise InputError(
+            f"the word stage needs a learning recognizer or an integer hierarchy, not {design.description}"
+        )
+    return design
+
+
+def glyph_scores(model: Model, frames: Ints) -> Ints:
+    """The recognizer's score for each frame and class."""
+    pipeline = build_pipeline(require_recognizer(model.design), model.arrays)
+    batches = Frames.of(frames, np.zeros(len(frames), dtype=int)).batches()
+    return np.concatenate([pipeline.match(images)["score"] for _, images, _ in batches]).astype(np.int64)
+
+
+class WordReader:
+    """A trained recognizer with a word stage behind it.
+
+    The stage has `entries` slots, by default 1,024 or as many as the lexicon needs, for words of up to `length`
+    characters, by default the lexicon's longest.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        lexicon: Ints,
+        *,
+        entries: int | None = None,
+        length: int | None = None,
+        reject_margin: int | None = None,
+        check_margin: int | None = None,
+    ) -> None:
+        self.model, self.design = model, require_recognizer(model.design)
+        self.alphabet = Alphabet(model.class_names)
+        entries, length = entries or max(DEFAULT_ENTRIES, len(lexicon)), length or lexicon.shape[1]
+        check_limit("the word stage", entries, MAX_ENTRIES, "entries")
+        check_limit("the word stage", length, MAX_WORD_LENGTH, "characters in a word")
+        self.interface = word_interface(self.design, length, entries)
+        margin = self.design.core.score_margin or 0
+        reject, check = (
+            min(times * margin, self.interface.design.no_cost) if given is None else given
+            for given, times in ((reject_margin, REJECT_MARGINS), (check_margin, CHECK_MARGINS))
+        )
+        self.stage = WordStage(self.interface.design, lexicon, reject, check)
+        self.lexicon = self.stage.lexicon[: len(lexicon)]
+        contents = Contents(self.lexicon, reject, check)
+        self.core = WordCore(self.interface, contents)
+        self.chained_core = ReaderCore(self.interface, contents, FrameCore(build_interface(self.design), model.arrays))
+
+    def export(self, folder: Path, name: str = "") -> Path:
+        """Write htm_words.v with the lexicon in it, its port table, and slots.txt, which has each slot's word."""
+        write_text(folder / "slots.txt", "".join(f"{self.alphabet.text(codes)}\n" for codes in self.lexicon))
+        return self.core.export(folder, name)
+
+    def export_chained(self, folder: Path, name: str = "") -> Path:
+        """Write htm_reader.v: the trained recognizer and the word stage in one module."""
+        return self.chained_core.export(folder, name)
+
+    def judge(self, words: WrittenWords) -> Verdicts:
+        """The golden model's verdicts."""
+        return self.stage.judge(self._scored(words))
+
+    def workload(self, words: WrittenWords, *, chained: bool = False) -> WordBatch:
+        """Words as `core` takes them, which is as scores; or as `chained_core` does, which is as frames."""
+        if chained:
+            return WordBatch(words.lengths, words.expected, FrameBatch.matching(words.frames))
+        return WordBatch.of(self._scored(words))
+
+    def check(self, words: WrittenWords, out: Path, *, chained: bool = False, **settings: Any) -> CheckResult:
+        """Simulate either module on these words, and compare it with golden. `settings` are `check_verilog`'s."""
+        core = self.chained_core if chained else self.core
+        return check_verilog(core, self.workload(words, chained=chained), out, **settings)
+
+    def tally(self, words: WrittenWords) -> dict[str, int]:
+        """How many right words of `composed_words` are found, and how many misspelt ones are caught."""
+        verdicts = self.judge(words)
+        found = (verdicts.known & (self.stage.lexicon[verdicts.entry] == words.expected).all(axis=1))[::2]
+        caught = ~verdicts.matches[1::2]
+        right = {"right_words": len(found), "found": int(found.sum())}
+        return right | {"misspelt_words": len(caught), "caught": int(caught.sum())}
+
+    def readings(self, words: WrittenWords) -> list[Reading]:
+        """Each word's verdict, as text. A word with a `?` is not in the lexicon, and is wrong there."""
+        verdicts, spell, readings = self.judge(words), self.alphabet.text, []
+        for at in range(len(words.lengths)):
+            characters = words.scans[at][1] if words.scans else []
+            unknown = {place for place, character in enumerate(characters) if character.unknown}
+            names = [
+                "?" if place in unknown else self.model.class_names[code - 1]
+                for place, code in enumerate(verdicts.reading[at])
+                if code
+            ]
+            reading = None if verdicts.malformed[at] else ("" if self.alphabet.single else " ").join(names)
+            word = spell(self.stage.lexicon[verdicts.entry[at]]) if verdicts.known[at] and not unknown else None
+            wrong = sorted({*verdicts.wrong[at].nonzero()[0].tolist(), *unknown}) if words.expected[at].any() else None
+            readings.append(Reading(reading, word, wrong))
+        return readings
+
+    def composed_words(self, data: str | Path, count: int, seed: int = 0) -> WrittenWords:
+        """Lexicon words written in a data set's test glyphs. Every second one has one wrong character."""
+        if not 1 <= count <= MAX_TEST_WORDS:
+            raise InputError(f"the number of words must be 1 to {MAX_TEST_WORDS:,}, got {count:,}")
+        glyphs = model_workload(
+            self.model, data, 0, SAMPLE_GLYPHS * self.design.classes if data == "sample" else None, seed
+        ).test
+        if len(lacking := np.setdiff1d(np.arange(self.design.classes), glyphs.labels)):
+            raise InputError(
+                f"the test split has no glyph of class '{self.model.class_names[lacking[0]]}' to write with"
+            )
+        random = np.random.default_rng(seed)
+        expected = random.choice(self.lexicon, count)
+        written = expected.copy()
+        written[1::2] = altered(expected[1::2], 1, self.design.classes, random)
+        picks = pick_glyphs(written[written > 0] - 1, glyphs.labels, random)
+        return WrittenWords(glyphs.images()[picks], word_lengths(written), expected)
+
+    def scanned_words(self, paths: Sequence[Path], expected: str | None = None) -> WrittenWords:
+        """A word for each line that `predict` finds in the images, each checked against any `expected` one."""
+        length = self.interface.design.length
+        codes = self.alphabet.codes(expected, "the expected word") if expected else ()
+        if len(codes) > length:
+            raise InputError(f"the expected word has {len(codes)} characters, but the word stage holds {length}")
+        scans = []
+        for page in read_files(self.model, paths):
+            if not page.characters:
+                raise InputError(f"{page.image} has no writing")
+            check_limit(page.image, max(map(len, page.lines)), MAX_WORD_LENGTH, "characters in a word")
+            scans += [(page.image, line) for line in page.lines]
+        frames = np.array([character.frame for _, line in scans for character in line])
+        lengths = np.array([len(line) for _, line in scans])
+        return WrittenWords(frames, lengths, padded([codes] * len(scans), length), tuple(scans))
+
+    def _scored(self, words: WrittenWords) -> Words:
+        return Words(glyph_scores(self.model, words.frames), words.lengths, words.expected)
+
+
+def train_for_words(
+    design: PipelineDesign, data: str | Path, count: int | None, seed: int, lexicon: Path | None, *, calibrate: bool
+) -> Model:
+    """Train a recognizer, once the lexicon file is known to be sound. Only reading images needs `calibrate`."""
+    dataset = load_dataset(data, seed)
+    if lexicon:
+        read_lexicon(lexicon, dataset.class_names)
+    return train(design, dataset, count, seed, calibrate=calibrate)[0]
+
+
+def lexicon_for(model: Model, path: Path | None, entries: int | None, seed: int) -> Ints:
+    """The codes of a file's words; with no file, of random words in pairs, as many as `entries` allows up to 1,000."""
+    if path:
+        return read_lexicon(path, model.class_names)
+    size = min(RANDOM_LEXICON, max(2, (entries or RANDOM_LEXICON) // 2 * 2))
+    return paired_lexicon(size, model.design.classes, np.random.default_rng(seed))
