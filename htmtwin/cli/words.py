@@ -12,9 +12,9 @@ from htmtwin.cli.sources import add_sources, sources_from
 from htmtwin.errors import InputError
 
 if TYPE_CHECKING:
-    from htmtwin.experiments.word_run import Reading, WordReader, WrittenWords
     from htmtwin.sim.cores.words import WordBatch, WordCore
     from htmtwin.sim.result import CheckResult
+    from htmtwin.words.reader import Reading, WordReader, WrittenWords
 
 DEFAULT_WORDS = 60
 TALLY = "  Read        {found:,} of {right_words:,} right words found, {caught:,} of {misspelt_words:,} misspelt caught"
@@ -103,7 +103,7 @@ def run(args: argparse.Namespace) -> Outcome:
 
 
 def _reader(args: argparse.Namespace, *, reads_images: bool = False) -> "WordReader":
-    from htmtwin.experiments.word_run import WordReader, lexicon_for, require_recognizer, train_for_words
+    from htmtwin.words.reader import WordReader, lexicon_for, require_recognizer, train_for_words
 
     subject = subject_from(args)
     design = require_recognizer(subject.design)

@@ -18,13 +18,13 @@ from htmtwin.design.words import DEFAULT_ENTRIES
 from htmtwin.errors import InputError
 from htmtwin.experiments.outcome import Reproduction, Request, Row
 from htmtwin.experiments.statistics import auc
-from htmtwin.experiments.word_run import glyph_scores
-from htmtwin.experiments.word_trials import Handwriting, Trials, choose_margins, run_trials
 from htmtwin.golden.run import run_golden
 from htmtwin.golden.words import Words, WordStage
 from htmtwin.hdl.cores.words.export import word_interface
 from htmtwin.models import train
 from htmtwin.plots import save_figure
+from htmtwin.words.reader import glyph_scores
+from htmtwin.words.trials import Handwriting, Trials, choose_margins, run_trials
 
 LEXICON_WORDS = 1000
 TRIALS = 10_000

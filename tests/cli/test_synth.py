@@ -83,7 +83,8 @@ def test_a_design_that_does_not_fit_names_the_resource_and_leaves_its_counts(htm
     assert f"does not fit ice40-hx1k: it needs {counts['block_rams']} block RAMs of 1;" in done.err
     assert f"It needs about {counts['block_rams']} block RAMs, and ice40-hx1k has 1" in done.err
     assert re.search(rf"htm_top +{counts['luts']:,} +{counts['flip_flops']:,} ", done.err)
-    assert htmtwin("report", "run").status in (0, 1)
+    reported = htmtwin("report", "run")
+    assert reported.status == 1 and "Of 1 run, 1 failed" in reported.out
 
 
 def test_amd_parts_are_counted_but_not_routed(htmtwin):

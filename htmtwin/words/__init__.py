@@ -1,0 +1,1 @@
+"""The word stage behind a trained recognizer."""
