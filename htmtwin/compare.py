@@ -26,10 +26,11 @@ class Mismatch:
     cycle: int | None = None
     reason: str = "different value"
     position: dict[str, int] | None = None
+    unit: str = "frame"  # what `frame` counts
 
     def __str__(self) -> str:
         index = f"{self.index} ({self.by_axis})" if self.position else self.index
-        place = {"frame": self.frame, "stage": self.stage, "index": index, "clock cycle": self.cycle}
+        place = {self.unit: self.frame, "stage": self.stage, "index": index, "clock cycle": self.cycle}
         where = ", ".join(f"{name} {value}" for name, value in place.items() if value is not None)
         expected, actual = ("nothing" if value is None else repr(value) for value in (self.expected, self.actual))
         values = "" if self.index is None else f": expected {expected}, actual {actual}"
@@ -40,9 +41,9 @@ class Mismatch:
         return ", ".join(f"{axis} {at}" for axis, at in (self.position or {}).items())
 
 
-def locate(mismatch: Mismatch, stage_axes: Mapping[str, Mapping[str, int]]) -> Mismatch:
-    """The mismatch with its position, where its stage has axes. They are listed by name and size, slowest first."""
-    axes = stage_axes.get(mismatch.stage or "")
+def locate(mismatch: Mismatch, stage_axes: Mapping[str, Mapping[str, int]], unit: str = "frame") -> Mismatch:
+    """The mismatch in a design's terms: with its unit, and with its position where its stage has axes."""
+    mismatch, axes = replace(mismatch, unit=unit), stage_axes.get(mismatch.stage or "")
     if not axes or mismatch.index is None or mismatch.index >= math.prod(axes.values()):
         return mismatch
     places = np.unravel_index(mismatch.index, tuple(axes.values()))
@@ -162,7 +163,7 @@ def compare_traces(expected: Trace, actual: Trace, stages: Sequence[str] | None 
         if comparison.first is None and not (listed and comparison.stage_values[stage]):
             reason = "neither trace has a record" if listed else "a header does not list the stage"
             comparison.fail(Mismatch(None, stage, reason=reason))
-    comparison.first = comparison.first and locate(comparison.first, expected.design.stage_axes)
+    comparison.first = comparison.first and locate(comparison.first, expected.design.stage_axes, expected.design.unit)
     return comparison
 
 

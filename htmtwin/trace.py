@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TextIO
+from typing import Any, ClassVar, NamedTuple, Protocol, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,9 @@ MAX_LINE_BYTES = 64 << 20
 
 
 class Staged(Protocol):
-    """A design, as far as its traces go."""
+    """A design, as far as its traces go. `unit` is what a record's `frame` counts."""
+
+    unit: ClassVar[str]
 
     @property
     def stage_lengths(self) -> dict[str, int]: ...

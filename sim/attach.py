@@ -20,7 +20,7 @@ from htmtwin.sim.bench.simulator import check_ports
 from htmtwin.sim.check import Check, Options
 from htmtwin.sim.cores.base import DEFAULT_TIMEOUT, AnyCore, Core
 from htmtwin.sim.observed import frames_finished
-from htmtwin.sim.recording import Recording, Samples, sent_batch
+from htmtwin.sim.recording import Recording, Samples
 from htmtwin.sim.result import CheckResult
 from htmtwin.sim.scoreboard import Scoreboard
 from htmtwin.sim.stimulus.steps import SETTLE_CYCLES, Commands, Step
@@ -102,7 +102,7 @@ class Checker:
             operations, addresses = (sent.numbers(field).astype(np.int64) for field in ("tuser", "tdest"))
             commands = Commands(operations, addresses, sent.numbers("tdata").astype(self._core.control.dtype))
         cut_at = log.end - log.start if log.end < self._cycles else 0
-        return Step(sent_batch(self._core, log) or None, commands, reset_cycles=1, cut_at=cut_at)
+        return Step(self._core.sent(log) or None, commands, reset_cycles=1, cut_at=cut_at)
 
     def _judge(self, recording: Recording) -> None:
         scoreboard, comparison = Scoreboard(self._core), self.result.comparison

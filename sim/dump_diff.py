@@ -1,28 +1,27 @@
 """Comparing a trace with a waveform dump of the top module's ports, from any simulator."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from htmtwin.arrays import Ints
 from htmtwin.compare import Comparison, Mismatch, compare_traces, locate
-from htmtwin.design import PipelineDesign, require_kind
+from htmtwin.design import PipelineDesign
 from htmtwin.design.loading import with_keys
 from htmtwin.design.words import WordDesign
 from htmtwin.errors import InputError, suggestion
 from htmtwin.hdl.cores.words.interface import Contents, WordInterface
 from htmtwin.hdl.interface import padded_bits
-from htmtwin.hdl.top import build_interface
+from htmtwin.kinds import kind_of
 from htmtwin.progress import announce
 from htmtwin.sim.bench.protocol import Channel, Log, channels_present
 from htmtwin.sim.bench.simulator import check_ports
 from htmtwin.sim.cores.base import AnyCore
-from htmtwin.sim.cores.frames import FrameCore
 from htmtwin.sim.cores.words import WordCore
-from htmtwin.sim.observed import PORT_CHECKS, StageRows, Stages, frames_finished, records
-from htmtwin.sim.recording import Recording, sent_frames
+from htmtwin.sim.observed import PORT_CHECKS, Stages, frames_finished, records
+from htmtwin.sim.recording import Recording
 from htmtwin.sim.scoreboard import compare_stages
 from htmtwin.sim.waveform import Scope, read_scopes
 from htmtwin.trace import Trace, read_trace
@@ -48,8 +47,8 @@ def diff_dump(
         instance = _find_instance(dump, listed, stages, scope)
         announce(f"Reading the ports of {instance.scope}")
         core, recording = instance.core, Recording(instance.scope.sample, instance.channels)
-        frames = sent_frames(core, recording.log) if isinstance(core, FrameCore) else None
-        observed, lengths = core.observe(recording.log, frames), core.design.stage_lengths
+        sent = core.sent(recording.log) if _sources_are_read(instance) else None
+        observed, lengths = core.observe(recording.log, sent), core.design.stage_lengths
         present = tuple(stage for stage in lengths if stage in observed and len(observed[stage].frames))
         seen = Trace(listed.design, present, records(observed, lengths, 0))
         comparison = compare_traces(*((seen, listed) if dump_first else (listed, seen)), stages)
@@ -59,15 +58,14 @@ def diff_dump(
         verdict.fail(breach)
     verdict.absorb(comparison)
     _check_answered(instance, recording.log, verdict)
-    if isinstance(core, FrameCore) and frames is not None:
-        _check_results(core, observed, frames.flags(core.interface), verdict)
-    verdict.first = verdict.first and locate(verdict.first, core.design.stage_axes)
+    _check_implied(core, observed, core.implied(observed, sent), verdict)
+    verdict.first = verdict.first and locate(verdict.first, core.design.stage_axes, core.unit)
     return verdict
 
 
 def _find_instance(dump: Path, trace: Trace, stages: Sequence[str] | None, wanted: str | None) -> Instance:
     """The outermost scope with the ports at the design's widths: a core may be right while its wrapper is not."""
-    ends = ("s_word", "m_word") if isinstance(trace.design, WordDesign) else ("s_axis", "m_axis")
+    ends, _ = _TOP_MODULES[trace.design.unit]
     landmarks = ("clk", *(f"{stream}_tdata" for stream in ends))
     scopes = {scope.name: scope for scope in read_scopes(dump) if scope.widths.keys() >= set(landmarks)}
     if not scopes:
@@ -93,7 +91,7 @@ def _find_instance(dump: Path, trace: Trace, stages: Sequence[str] | None, wante
 
 def _instance(scope: Scope, trace: Trace, stages: Sequence[str] | None) -> Instance:
     widths = scope.widths
-    core = _word_core(trace.design) if isinstance(trace.design, WordDesign) else _frame_core(trace.design, scope)
+    core = _TOP_MODULES[trace.design.unit][1](trace.design, scope)
     control = (core.control.source, core.control.sink) if core.control else ()
 
     def wanted(channel: Channel) -> bool:
@@ -107,19 +105,33 @@ def _instance(scope: Scope, trace: Trace, stages: Sequence[str] | None) -> Insta
     return Instance(scope, core, channels_present(channels, widths))
 
 
-def _frame_core(design: PipelineDesign, scope: Scope) -> FrameCore:
+def _frame_core(design: PipelineDesign, scope: Scope) -> AnyCore:
     """A trace is the same at any number of lanes, so the dump's own count stands."""
     width = scope.widths["s_axis_tdata"]
     lanes, spare = divmod(width, padded_bits(design.image.bits))
     if spare or design.image.width % lanes:
         raise InputError(f"s_axis_tdata of {scope} is {width} bits wide, which no number of lanes of this design gives")
-    return FrameCore(build_interface(require_kind(with_keys(design, {"hardware.lanes": lanes}), PipelineDesign)))
+    return kind_of(design).sim_core(with_keys(design, {"hardware.lanes": lanes}))
 
 
-def _word_core(design: WordDesign) -> WordCore:
+def _word_core(design: WordDesign, scope: Scope) -> WordCore:
     """Only its ports matter here, not what it holds."""
     empty = Contents(np.zeros((0, design.length), dtype=np.int64), 0, 0)
     return WordCore(WordInterface(design, padded_bits(design.score_bits)), empty)
+
+
+# By a design's `unit`: the streams by which its top module is found, and its core for a scope that has them.
+_TOP_MODULES: dict[str, tuple[tuple[str, str], Callable[[Any, Scope], AnyCore]]] = {
+    "frame": (("s_axis", "m_axis"), _frame_core),
+    "word": (("s_word", "m_word"), _word_core),
+}
+
+
+def _sources_are_read(instance: Instance) -> bool:
+    """A word stage's scores are not: behind a recognizer they are no port of the top module."""
+    core = instance.core
+    sources = {stream.name for stream in core.streams if stream.is_input} - {core.control and core.control.source}
+    return sources <= {channel.name for channel in instance.channels}
 
 
 def _passes_beats_on(instance: Instance) -> bool:
@@ -148,15 +160,8 @@ def _check_answered(instance: Instance, log: Log, verdict: Comparison) -> None:
             verdict.fail(Mismatch(None, None, reason=f"{commands} commands went in, but {replies} replies came out"))
 
 
-def _check_results(core: FrameCore, observed: Stages, flags: Ints, verdict: Comparison) -> None:
+def _check_implied(core: AnyCore, observed: Stages, owed: Stages, verdict: Comparison) -> None:
     """Nor does it show that flags fit the frames that went in, or that the ports agree with one another."""
-    owed = {"flags": StageRows(np.arange(len(flags)), flags[:, None])}
-    owed |= {
-        name: observed[name.removeprefix("trace_")] for name in ("trace_score", "trace_winner") if name in observed
-    }
     ports = compare_stages(owed, {name: observed[name] for name in owed}, {name: core.checked[name] for name in owed})
     if ports.first:
         verdict.fail(replace(ports.first, reason=f"the ports disagree: {ports.first.reason}"), ports.mismatches)
-    for frame, values in zip(observed["saturations"].frames, observed["saturations"].values, strict=True):
-        if len(values) != 1:
-            verdict.fail(Mismatch(int(frame), "saturations", reason=f"a result of {len(values)} beats, not one"))

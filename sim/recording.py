@@ -1,6 +1,5 @@
 """Reading what happened on a top module's ports, when another bench drove them: from a dump, or from a live monitor."""
 
-import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,14 +7,8 @@ from typing import Any
 import numpy as np
 
 from htmtwin.arrays import Bools, Bytes, Ints
-from htmtwin.bits import read_field
 from htmtwin.compare import Mismatch
-from htmtwin.hdl.interface import value_dtype
 from htmtwin.sim.bench.protocol import Channel, Events, Log
-from htmtwin.sim.cores.base import AnyCore
-from htmtwin.sim.cores.frames import FrameCore
-from htmtwin.sim.cores.words import ReaderCore, Results, WordBatch, WordCore
-from htmtwin.sim.stimulus.steps import Batch, FrameBatch
 
 _WEAK = str.maketrans("HLhl", "1010")
 
@@ -119,42 +112,3 @@ def _within(events: Events, start: int, end: int) -> Events:
     span = slice(*np.searchsorted(events.cycles, [start, end]))
     columns = {name: column[span] for name, column in events.columns.items()}
     return Events(events.cycles[span], columns, offered=None if events.offered is None else events.offered[span])
-
-
-@functools.singledispatch
-def sent_batch(core: AnyCore, log: Log) -> Batch:
-    """The frames or words that a recording shows going in whole: the reverse of `Core.beats`."""
-    raise NotImplementedError
-
-
-@sent_batch.register
-def sent_frames(core: FrameCore, log: Log) -> FrameBatch:
-    sent, design = log.events["s_axis"], core.interface.design
-    bounds = np.append(0, np.flatnonzero(sent.numbers("tlast")) + 1)
-    pixels = sent.columns["tdata"].view(value_dtype(core.interface.pixel_bits, False)) & design.image.max_pixel
-    beats = np.minimum(bounds[:-1, None] + np.arange(design.frame_beats), bounds[1:, None] - 1)
-    user = sent.numbers("tuser")[bounds[:-1]].astype(np.int64)
-    return FrameBatch(pixels[beats].reshape(-1, *design.image.shape), user & 1 == 1, user >> 1, np.diff(bounds))
-
-
-@sent_batch.register
-def _sent_words(core: WordCore, log: Log) -> WordBatch:
-    sent = log.events["s_score"]
-    ends = np.append(0, np.flatnonzero(sent.numbers("tlast")) + 1)
-    values = sent.columns["tdata"].view(value_dtype(core.interface.result_bits, True))[:, 0]
-    fields = (field[: ends[-1]].astype(np.int64) for field in (values, sent.numbers("tuser")))
-    return _whole_words(core, log, Results(next(fields), next(fields), np.diff(ends)))
-
-
-@sent_batch.register
-def _sent_written_words(core: ReaderCore, log: Log) -> WordBatch:
-    return _whole_words(core, log, sent_frames(core.recognizer, log))
-
-
-def _whole_words(core: WordCore, log: Log, characters: Results | FrameBatch) -> WordBatch:
-    asked, bits = log.events["s_word"], core.design.code_bits
-    read, lengths = np.flatnonzero(~characters.train), asked.numbers("tuser").astype(np.int64)
-    lengths = lengths[np.cumsum(lengths) <= len(read)]
-    codes = [read_field(asked.columns["tdata"][: len(lengths)], at * bits, bits) for at in range(core.design.length)]
-    beyond = int(np.append(read, len(characters))[lengths.sum()])
-    return WordBatch(lengths, np.column_stack(codes), characters.part(0, beyond))

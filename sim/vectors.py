@@ -24,7 +24,6 @@ from htmtwin.kinds import kind_of
 from htmtwin.sim.bench.protocol import Columns
 from htmtwin.sim.check import traffic_for
 from htmtwin.sim.cores.base import DEFAULT_TIMEOUT, AnyCore
-from htmtwin.sim.cores.words import WordCore
 from htmtwin.sim.observed import Stages, records, stage_of
 from htmtwin.sim.oracle import Expectation, Oracle
 from htmtwin.sim.result import CORNERS, READ_BACK, WORKLOAD
@@ -138,9 +137,8 @@ class _Field(NamedTuple):
 def _fields(core: AnyCore, stream: Stream) -> Iterator[_Field]:
     low = 0
     for signal, (width, _) in stream.fields.items():
-        if isinstance(core, WordCore) and (stream.name, signal) == (core.results, "tdata"):
-            layout = core.interface.verdict_layout
-            yield from (_Field(f"{stream.name}_tdata ({name})", each.offset, each.width) for name, each in layout)
+        if core.result_fields and (stream.name, signal) == (core.results, "tdata"):
+            yield from (_Field(f"{stream.name}_tdata ({name})", *bits) for name, *bits in core.result_fields)
         else:
             yield _Field(f"{stream.name}_{signal}", low, width)
         low += width

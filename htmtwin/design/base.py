@@ -91,6 +91,7 @@ class PipelineDesign(Design):
     description: ClassVar[str] = "a design with hardware (a block or coincidence pooler)"
     keeps_spare_classes: ClassVar[bool] = True
     lowest_score_wins: ClassVar[bool] = False
+    unit: ClassVar[str] = "frame"
 
     hardware: Hardware = Hardware()
 

@@ -1,6 +1,6 @@
 """The sizes of a word stage."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field
 
@@ -17,6 +17,8 @@ class WordDesign(Section):
 
     A word is held as `length` *codes*: a character's class + 1, and 0 past the word's end.
     """
+
+    unit: ClassVar[str] = "word"
 
     classes: int = Field(ge=2, le=1024)
     score_bits: int = Field(ge=2, le=48)

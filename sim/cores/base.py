@@ -72,6 +72,10 @@ class Core(ABC, Generic[WorkloadT, BatchT]):
         """What to send, by source."""
 
     @abstractmethod
+    def sent(self, log: Log) -> BatchT:
+        """The frames or words that a recording shows going in whole: the reverse of `beats`."""
+
+    @abstractmethod
     def expect(self, golden: Any, batch: BatchT) -> Stages:
         """Take a golden model through a batch, and give the records that the hardware owes."""
 
@@ -106,6 +110,15 @@ class Core(ABC, Generic[WorkloadT, BatchT]):
     def contrast(self, expected: Stages, observed: Stages, frame: int) -> str | None:
         """How a frame's result is wrong, if that can be said better than by its first wrong value."""
         return None
+
+    def implied(self, observed: Stages, sent: BatchT) -> Stages:
+        """The records that no trace holds, but that follow from what was sent and from the other ports."""
+        return {}
+
+    @property
+    def result_fields(self) -> Sequence[tuple[str, int, int]]:
+        """The name, lowest bit and width of each field of a result's TDATA, if it has several."""
+        return ()
 
     def pictures(self, batch: BatchT) -> dict[str, Ints]:
         """A batch's frames, as arrays for the report."""

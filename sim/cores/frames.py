@@ -13,7 +13,7 @@ from htmtwin.design import PipelineDesign
 from htmtwin.errors import InputError, suggestion
 from htmtwin.golden.pipeline import Pipeline, build_pipeline
 from htmtwin.hdl.export import TOP, export_verilog
-from htmtwin.hdl.interface import MALFORMED, Flag, Interface
+from htmtwin.hdl.interface import MALFORMED, Flag, Interface, value_dtype
 from htmtwin.hdl.top import build_interface
 from htmtwin.kinds import hardware_of
 from htmtwin.sim.bench.protocol import Columns, Log, column
@@ -113,6 +113,14 @@ class FrameCore(Core[Workload, FrameBatch]):
     def beats(self, batch: FrameBatch) -> dict[str, Columns]:
         return {"s_axis": batch.columns(self.interface)}
 
+    def sent(self, log: Log) -> FrameBatch:
+        sent, design = log.events["s_axis"], self.interface.design
+        bounds = np.append(0, np.flatnonzero(sent.numbers("tlast")) + 1)
+        pixels = sent.columns["tdata"].view(value_dtype(self.interface.pixel_bits, False)) & design.image.max_pixel
+        beats = np.minimum(bounds[:-1, None] + np.arange(design.frame_beats), bounds[1:, None] - 1)
+        user = sent.numbers("tuser")[bounds[:-1]].astype(np.int64)
+        return FrameBatch(pixels[beats].reshape(-1, *design.image.shape), user & 1 == 1, user >> 1, np.diff(bounds))
+
     def expect(self, golden: Pipeline, batch: FrameBatch) -> Stages:
         flags, runs, start = batch.flags(self.interface), [], 0
         for kind, run in itertools.groupby(np.where(flags & MALFORMED, MALFORMED, flags).tolist()):
@@ -143,6 +151,15 @@ class FrameCore(Core[Workload, FrameBatch]):
             if odd:
                 stages[stage] = StageRows(rows.frames[odd], [rows.values[row] for row in odd])
         return stages
+
+    def implied(self, observed: Stages, sent: FrameBatch) -> Stages:
+        copies = [name for name in ("trace_score", "trace_winner") if name in observed]
+        flags, clamped = sent.flags(self.interface), observed["saturations"]
+        return {
+            "flags": StageRows(np.arange(len(flags)), flags[:, None]),
+            **{name: observed[name.removeprefix("trace_")] for name in copies},
+            "saturations": StageRows(clamped.frames, [np.resize(values, 1) for values in clamped.values]),  # one beat
+        }
 
     def channel_of(self, stage: str) -> str:
         return next((trace.name for trace in self.traces if stage_of(trace) == stage), self.results)

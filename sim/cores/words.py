@@ -15,7 +15,7 @@ from htmtwin.golden.pipeline import Pipeline
 from htmtwin.golden.words import Words, WordStage
 from htmtwin.hdl.cores.words.export import READER_TOP, WORDS_TOP, export_reader, export_words
 from htmtwin.hdl.cores.words.interface import Contents, WordFlag, WordInterface
-from htmtwin.hdl.interface import MALFORMED, Flag, StateArray
+from htmtwin.hdl.interface import MALFORMED, Flag, StateArray, value_dtype
 from htmtwin.sim.bench.protocol import Columns, Log, column
 from htmtwin.sim.cores.base import Core
 from htmtwin.sim.cores.control import ControlPort
@@ -153,6 +153,22 @@ class WordCore(Core[WordBatch, WordBatch]):
         values = column(results.values, self.interface.result_bits)
         return {"s_score": {"tdata": values, "tlast": column(last, 1), "tuser": column(results.flags, len(Flag))}}
 
+    def sent(self, log: Log) -> WordBatch:
+        characters, asked, bits = self._sent_characters(log), log.events["s_word"], self.design.code_bits
+        read, lengths = np.flatnonzero(~characters.train), asked.numbers("tuser").astype(np.int64)
+        lengths = lengths[np.cumsum(lengths) <= len(read)]
+        words = asked.columns["tdata"][: len(lengths)]
+        codes = [read_field(words, at * bits, bits) for at in range(self.design.length)]
+        beyond = int(np.append(read, len(characters))[lengths.sum()])
+        return WordBatch(lengths, np.column_stack(codes), characters.part(0, beyond))
+
+    def _sent_characters(self, log: Log) -> Results | FrameBatch:
+        sent = log.events["s_score"]
+        ends = np.append(0, np.flatnonzero(sent.numbers("tlast")) + 1)
+        values = sent.columns["tdata"].view(value_dtype(self.interface.result_bits, True))[:, 0]
+        fields = (field[: ends[-1]].astype(np.int64) for field in (values, sent.numbers("tuser")))
+        return Results(next(fields), next(fields), np.diff(ends))
+
     def words(self, golden: WordGolden, batch: WordBatch) -> Words:
         """A batch as the golden word stage takes it."""
         scores, unreadable = self._scores(golden, batch.characters)
@@ -194,6 +210,10 @@ class WordCore(Core[WordBatch, WordBatch]):
         flags = sum(np.ravel(stages[str(flag.name).lower()].values) * int(flag) for flag in WordFlag)
         return {"tdata": np.packbits(np.hstack(bits), axis=1, bitorder="little"), "tuser": column(flags, len(WordFlag))}
 
+    @property
+    def result_fields(self) -> Sequence[tuple[str, int, int]]:
+        return [(name, field.offset, field.width) for name, field in self.interface.verdict_layout]
+
     def _fields(self) -> Iterator[tuple[str, int, list[int]]]:
         """Each field's offset, and its values' edges. The last takes the padding, so a stray bit is a mismatch."""
         for stage, field in self.interface.verdict_layout:
@@ -231,6 +251,9 @@ class ReaderCore(WordCore):
 
     def _character_beats(self, frames: Any) -> dict[str, Columns]:
         return self.recognizer.beats(frames)
+
+    def _sent_characters(self, log: Log) -> FrameBatch:
+        return self.recognizer.sent(log)
 
     def _scores(self, golden: WordGolden, frames: Any) -> tuple[Ints, Bools]:
         assert golden.recognizer is not None

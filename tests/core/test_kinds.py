@@ -1,3 +1,4 @@
+import ast
 import pkgutil
 import re
 from pathlib import Path
@@ -36,9 +37,38 @@ def test_keys_of_another_kind_are_told_what_they_lack(keys, message):
         parse_design(keys)
 
 
-def test_no_code_tests_the_type_of_a_design():
-    names = "|".join(["PipelineDesign", *(kind.design.path.partition(":")[2] for kind in own_kinds())])
-    sources = [
-        path for folder in ("htmtwin", "golden", "hdl", "sim", "analog") for path in (ROOT / folder).rglob("*.py")
-    ]
-    assert [path for path in sources if re.search(rf"isinstance\([\w.]+, \(?({names})\b", path.read_text())] == []
+def type_tests(source):
+    """The lines that branch on whether something is one sort of design or of core. An assertion only informs mypy."""
+    tree = ast.parse(source)
+    asserted = {inner for node in ast.walk(tree) if isinstance(node, ast.Assert) for inner in ast.walk(node)}
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(func=ast.Name("isinstance" | "issubclass"), args=[_, named]) | ast.MatchClass(cls=named):
+                pass
+            case ast.Compare(left=ast.Call(func=ast.Name("type")), comparators=[named]):
+                pass
+            case _:
+                continue
+        if node not in asserted and re.search(r"\w(Design|Core|Pipeline)\b", ast.unparse(named)):
+            yield node.lineno
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "a = sent(core) if isinstance(core, FrameCore) else None",
+        "isinstance(trace.design, WordDesign)",
+        "isinstance(load(name), (int, designs.BlockDesign))",
+        "type(design) is RawDesign",
+        "match design:\n  case RawDesign(): pass",
+    ],
+)
+def test_the_search_finds_a_type_test(line):
+    assert list(type_tests(line))
+
+
+def test_no_code_tests_the_type_of_a_design_or_a_core():
+    folders = ("htmtwin", "golden", "hdl", "sim", "analog")
+    sources = [path for folder in folders for path in (ROOT / folder).rglob("*.py")]
+    assert len(sources) > 200
+    assert [f"{path}:{line}" for path in sources for line in type_tests(path.read_text("utf-8"))] == []
