@@ -4,10 +4,11 @@ from collections.abc import Container, Iterable
 from dataclasses import replace
 
 from htmtwin.compare import Mismatch
+from htmtwin.sim.bench.protocol import HUNG
 from htmtwin.sim.cores.base import AnyCore
 from htmtwin.sim.observed import frames_finished, records
 from htmtwin.sim.result import Failure
-from htmtwin.sim.scoreboard import HUNG, READBACK, Verdict
+from htmtwin.sim.scoreboard import READBACK, Verdict
 from htmtwin.trace import Staged, TraceWriter
 
 

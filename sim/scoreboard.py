@@ -6,7 +6,7 @@ import numpy as np
 
 from htmtwin.arrays import Ints
 from htmtwin.compare import Comparison, Mismatch, locate
-from htmtwin.sim.bench.protocol import Fault, Log
+from htmtwin.sim.bench.protocol import HUNG, Fault, Log
 from htmtwin.sim.cores.base import AnyCore
 from htmtwin.sim.cores.control import State
 from htmtwin.sim.observed import StageRows, Stages, frames_finished, records
@@ -16,7 +16,6 @@ from htmtwin.sim.stimulus.steps import Step
 from htmtwin.trace import Record
 
 READBACK = "readback"
-HUNG = "the design hung (timed out)"
 
 
 @dataclass(frozen=True)
@@ -135,17 +134,10 @@ class Scoreboard:
         if fault.kind == "hang" and comparison.first and comparison.first.actual is None:
             comparison.first = replace(comparison.first, reason=f"{HUNG}: {comparison.first.reason}", cycle=fault.cycle)
             return
-        reason = {
-            "hang": HUNG,
-            "unknown": f"X or Z on {fault.detail}",
-            "handshake": f"{fault.channel} changed or withdrew a beat that had not been taken",
-            "reset": f"{fault.channel}_tvalid was high during reset",
-            "stopped": fault.detail,
-        }[fault.kind]
         is_tap = any(fault.channel == trace.name for trace in self._core.traces)
         ends = log.events[str(fault.channel) if is_tap else self._core.results].packet_ends
         frame = self._next_frame + (len(ends) if fault.cycle is None else int(np.searchsorted(ends, fault.cycle)))
-        actual = "x" if fault.kind == "unknown" else None
+        actual, reason = "x" if fault.kind == "unknown" else None, fault.reason
         comparison.fail(Mismatch(frame, self._stage_on(fault.channel), actual=actual, cycle=fault.cycle, reason=reason))
 
 

@@ -30,6 +30,7 @@ from htmtwin.sim.bench.protocol import (
 )
 
 HEARTBEAT_SECONDS = 0.2
+CLOCKS_PER_HEARTBEAT_CHECK = 4
 _DEPOSIT = 0
 
 
@@ -51,6 +52,7 @@ class Bench:
         inputs = (handle for name in inputs_of(channels) if (handle := dut._get(name)) is not None)
         self._writes: Writes = [(handle._handle.set_signal_val_binstr, "0" * len(handle)) for handle in inputs]
         self._cycle = self._start = 0
+        self._follows_ready: Sink | None = None
 
     async def play(self, burst: Burst, on_progress: Callable[[int], object] = lambda packets: None) -> Log:
         """Run a burst. `on_progress` hears now and then how many packets have come back."""
@@ -95,16 +97,20 @@ class Bench:
         samplers = [port.sample for port in self._ports]
         owed = sum(port.owed for port in self._ports)
         clock = settled = waited = 0
-        next_heartbeat = 0.0
+        next_heartbeat, gave_in = 0.0, False
         while (clock < burst.cut_at) if burst.cut_at else (owed or (settled := settled + 1) <= burst.settle):
             cycle, pausing = self._cycle, False
             for source in sources:
                 pausing |= source.drive(clock, cycle, writes)
             for sink in sinks:
-                sink.drive(clock, owed > 0, writes)
-            if writes:
-                simulator.register_rwsynch_callback(self._write)
+                sink.drive(clock, owed > 0 and not gave_in, writes)
+            simulator.register_rwsynch_callback(self._write_and_probe)
             await edge
+            if self._follows_ready:
+                raise Breach("follows", self._follows_ready.channel.name)
+            for sink in sinks if gave_in else ():
+                if sink.read("tvalid") == "1":
+                    raise Breach("waits", sink.channel.name)
             for sample in samplers:
                 if sample(cycle):
                     owed, waited, pausing = owed - 1, 0, True
@@ -114,9 +120,11 @@ class Bench:
             for sink in sinks:
                 pausing |= sink.waiting is not None
             if owed and not pausing and (waited := waited + 1) > burst.timeout:
-                raise Breach("hang", "")
+                if gave_in or not burst.sinks_wait:
+                    raise Breach("hang", "")
+                gave_in, waited = True, 0
             self._cycle, clock = cycle + 1, clock + 1
-            if (now := time.monotonic()) >= next_heartbeat:
+            if clock % CLOCKS_PER_HEARTBEAT_CHECK == 1 and (now := time.monotonic()) >= next_heartbeat:
                 if next_heartbeat:
                     on_progress(sum(burst.packets.get(sink.channel.name, 0) - sink.owed for sink in sinks))
                 next_heartbeat = now + HEARTBEAT_SECONDS
@@ -126,6 +134,31 @@ class Bench:
         for setter, value in self._writes:
             setter(_DEPOSIT, value)
         self._writes.clear()
+
+    def _write_and_probe(self) -> None:
+        """On a beat's first clock, turn every TREADY over and back, and see that no sink's offer changes.
+
+        Any such path shows then, or else as a change while the beat waits. No time passes, so no waveform has it.
+        """
+        for sink in self._sinks:
+            if sink.has_new_beat():
+                simulator.register_rwsynch_callback(self._turn_ready_over)
+                break
+        self._write()
+
+    def _turn_ready_over(self) -> None:
+        offers = [sink.offer() for sink in self._sinks]
+        for sink in self._sinks:
+            sink.show_ready(self._writes, turned_over=True)
+        self._write()
+        simulator.register_rwsynch_callback(self._turn_ready_back, offers)
+
+    def _turn_ready_back(self, offers: list[list[str] | None]) -> None:
+        for sink, offer in zip(self._sinks, offers, strict=True):
+            if sink.offer() != offer:
+                self._follows_ready = self._follows_ready or sink
+            sink.show_ready(self._writes, turned_over=False)
+        self._write()
 
 
 def _junk() -> Iterator[int]:

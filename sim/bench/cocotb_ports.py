@@ -5,12 +5,12 @@ as long, and more time than Icarus spends on the design.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from htmtwin.arrays import Bytes
-from htmtwin.sim.bench.protocol import ENDLESS_PACKET, Burst, Channel
+from htmtwin.sim.bench.protocol import ENDLESS_PACKET, Burst, Channel, FaultKind
 
 JUNK_CLOCKS = 2
 _WEAK = str.maketrans("HLhl", "1010")
@@ -21,7 +21,7 @@ Writes = list[tuple[Callable[[int, str], None], str]]
 class Breach(Exception):
     """A port broke a rule."""
 
-    def __init__(self, kind: Literal["hang", "unknown", "handshake", "reset"], channel: str, detail: str = "") -> None:
+    def __init__(self, kind: FaultKind, channel: str, detail: str = "") -> None:
         self.kind, self.channel, self.detail = kind, channel, detail
 
 
@@ -143,6 +143,16 @@ class Sink(Port):
         if (ready := not (paused and busy)) != self._ready:
             self._ready = ready
             writes.append((self._set_ready, "1" if ready else "0"))
+
+    def has_new_beat(self) -> bool:
+        return self._valid() != "0" and not self.waiting
+
+    def offer(self) -> list[str] | None:
+        """The beat that is on the ports now, if any."""
+        return None if self._valid() == "0" else [self._readers[name]() for name in ("tvalid", *self.channel.fields)]
+
+    def show_ready(self, writes: Writes, *, turned_over: bool) -> None:
+        writes.append((self._set_ready, "1" if self._ready != turned_over else "0"))
 
     def sample(self, cycle: int) -> bool:
         """True if an owed packet ended."""

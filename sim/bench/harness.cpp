@@ -105,6 +105,7 @@ struct Channel {
   int junk_clocks = 0;
   bool offering = false;
   std::string waiting{};  // the beat that a sink was not ready for
+  std::string probed{};
 
   bool paused() {
     const bool now = pauses.bytes[pause_at];
@@ -116,6 +117,7 @@ struct Channel {
     for (const Field& field : fields) bytes.append(static_cast<const char*>(field.port), field.size);
     return bytes;
   }
+  std::string offer() const { return *valid ? beat() : ""; }
   void record(int64_t cycle) {
     cycles.append(&cycle, 8);
     for (Field& field : fields) field.record();
@@ -189,6 +191,26 @@ class Bench {
     return nullptr;
   }
 
+  // Gives a sink whose TVALID or beat changes within this clock when every TREADY is turned over, or null.
+  // Any such path shows on a beat's first clock, or else as a change while it waits, so only those clocks are tried.
+  const Channel* follows_ready() {
+    bool new_beat = false;
+    for (const Channel* sink : by_kind_[kSink]) new_beat |= *sink->valid && sink->waiting.empty();
+    if (!new_beat) return nullptr;
+    for (Channel* sink : by_kind_[kSink]) sink->probed = sink->offer();
+    turn_ready_over();
+    const Channel* changed = nullptr;
+    for (const Channel* sink : by_kind_[kSink])
+      if (!changed && sink->offer() != sink->probed) changed = sink;
+    turn_ready_over();
+    return changed;
+  }
+
+  void turn_ready_over() {
+    for (Channel* sink : by_kind_[kSink]) *sink->ready ^= 1;
+    top_.eval();
+  }
+
   // Gives whether the source has a beat, but is paused.
   bool drive(Channel& source) {
     const bool paused = source.paused();
@@ -216,6 +238,7 @@ class Bench {
   std::string play(const int64_t* header) {
     const int64_t timeout = header[1], settle = header[2], cut_at = header[3], sinks_wait = header[4];
     int64_t owed = 0, received = 0, settled = 0, waited = 0;
+    bool gave_in = false;  // sinks that wait for TVALID have timed out, and are now ready without it
     for (size_t i = 0; i < channels_.size(); ++i) {
       Channel& channel = channels_[i];
       channel.cycles.used = channel.offers.used = channel.pause_at = channel.sent = 0;
@@ -230,8 +253,9 @@ class Bench {
       bool pausing = false;
       for (Channel* source : by_kind_[kSource]) pausing |= drive(*source);
       for (Channel* sink : by_kind_[kSink])
-        *sink->ready = !(sink->paused() || (sinks_wait && sink->waiting.empty())) || owed == 0;
+        *sink->ready = !(sink->paused() || (sinks_wait && sink->waiting.empty())) || owed == 0 || gave_in;
       evaluate(false);
+      if (const Channel* sink = follows_ready()) return fault("follows", sink->name);
 
       const int64_t owed_before = owed;
       for (Channel* source : by_kind_[kSource]) {
@@ -248,6 +272,7 @@ class Bench {
         if (!sink->waiting.empty() && (!*sink->valid || sink->beat() != sink->waiting))
           return fault("handshake", sink->name);
         if (!*sink->valid) continue;
+        if (gave_in) return fault("waits", sink->name);
         if (!*sink->ready) {
           if (sink->waiting.empty()) sink->waiting = sink->beat();
           ++sink->stalls, pausing = true;
@@ -268,7 +293,10 @@ class Bench {
       }
 
       waited = owed != owed_before ? 0 : waited + !pausing;
-      if (owed > 0 && waited > timeout) return fault("hang");
+      if (owed > 0 && waited > timeout) {
+        if (!sinks_wait || gave_in) return fault("hang");
+        gave_in = true, waited = 0;
+      }
       evaluate(true);
       if (context_.gotFinish()) {
         std::fflush(stdout);

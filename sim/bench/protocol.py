@@ -25,6 +25,8 @@ _CONTROL_INPUTS = ("s_ctrl_tvalid", "s_ctrl_tdata", "s_ctrl_tdest", "s_ctrl_tuse
 _SHORT_MESSAGE = 1 << 16
 
 Columns = dict[str, Bytes]
+FaultKind = Literal["hang", "unknown", "handshake", "follows", "waits", "reset", "stopped"]
+HUNG = "the design hung (timed out)"
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ class Burst:
     A source with pauses drives junk after each beat. With `sinks_wait`, TREADY rises only after TVALID has.
     The burst ends `settle` clocks after everything is sent and received, or `cut_at` clocks after it began.
     It is a hang when no beat is taken and no owed packet ends in `timeout` clocks, the bench's own pauses aside.
+    Sinks that wait then give in, and if that brings a beat, it was the design that waited for TREADY.
     """
 
     beats: dict[str, Columns] = field(default_factory=dict)
@@ -113,10 +116,23 @@ class Burst:
 class Fault:
     """Why a bench gave up."""
 
-    kind: Literal["hang", "unknown", "handshake", "reset", "stopped"]
+    kind: FaultKind
     cycle: int | None
     channel: str | None = None
     detail: str = ""
+
+    @property
+    def reason(self) -> str:
+        valid = f"{self.channel}_tvalid"
+        return {
+            "hang": HUNG,
+            "unknown": f"X or Z on {self.detail}",
+            "handshake": f"{self.channel} changed or withdrew a beat that had not been taken",
+            "follows": f"{valid} or its beat follows TREADY within a clock, and must not wait for it",
+            "waits": f"{valid} waits for TREADY, so a receiver that waits for TVALID never gets a beat",
+            "reset": f"{valid} was high during reset",
+            "stopped": self.detail,
+        }[self.kind]
 
 
 @dataclass(frozen=True)

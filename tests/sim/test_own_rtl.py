@@ -32,7 +32,7 @@ wire complains = variant == 255;
 wire beat = s_axis_tvalid && s_axis_tready, result = m_axis_tvalid && m_axis_tready;
 wire command = s_ctrl_tvalid && s_ctrl_tready, reply = m_ctrl_tvalid && m_ctrl_tready;
 integer beats = 0, frames = 0, stalled = 0, waited = 0, asked = 0, in_reset = 0, since_reset = 0;
-reg reply_kept = 0, overrun_kept = 0, match_kept = 0;
+reg reply_kept = 0, overrun_kept = 0, match_kept = 0, was_ready = 0;
 wire slow_result = waited == 150, slow_command = asked == 90, no_frames = frames == 0 && beats == 0;
 always @(posedge clk) begin
   if (beat) beats <= s_axis_tlast ? 0 : beats + 1;
@@ -45,6 +45,7 @@ always @(posedge clk) begin
   if (reply) reply_kept <= 0;
   if (beat && s_axis_tlast) overrun_kept <= 0;
   match_kept <= 0;
+  was_ready <= m_axis_tready;
   if (complains && result && m_axis_tuser[1]) begin $write("short frame: "); $error("boom"); end
   if (rst) begin
     {beats, frames, stalled, waited, asked, since_reset} <= 0;
@@ -67,7 +68,7 @@ FAULTS = {
     "score only on its trace": ({"trace_score_data": "0"}, "different value"),
     "long frames not flagged": ({"m_axis_tuser": "_ & 4'b1011"}, ""),
     "back-pressure ignored": ({"m_axis_tready": "1'b1"}, ""),
-    "beat changes in a stall": ({"m_axis_tdata": "m_axis_tready ? _ : cycle"}, "not been taken"),
+    "beat changes in a stall": ({"m_axis_tdata": "stalled ? cycle : _"}, "not been taken"),
     "beat dropped after a long stall": ({"m_axis_tready": "_ || stalled == 1000"}, "not been taken"),
     "wrong read-back": ({"m_ctrl_tdata": "_ | 1"}, "reply to a read of counters["),
     "writes ignored": ({"s_ctrl_tuser": "_ == 1 ? 2'd0 : _"}, ""),
@@ -76,8 +77,13 @@ FAULTS = {
     "reserved operation writes": ({"s_ctrl_tuser": "_ == 3 ? 2'd1 : _"}, "refusal"),
     "top address bit aliased": ({"s_ctrl_tdest": "_[7:6] == 3 ? _ & 8'h7f : _"}, "reply"),
     "first unknown label taken": ({"s_axis_tuser": "_ == 7 ? 3'd5 : _"}, ""),
-    "valid waits for ready": ({"m_axis_tvalid": "_ & m_axis_tready"}, ""),
-    "reply waits for ready": ({"m_ctrl_tvalid": "_ & m_ctrl_tready"}, ""),
+    "valid follows ready": ({"m_axis_tvalid": "_ && (m_axis_tready || stalled)"}, "m_axis_tvalid or its beat follows"),
+    "reply's data follows ready": ({"m_ctrl_tdata": "m_ctrl_tready ? _ : ~_"}, "m_ctrl_tvalid or its beat follows"),
+    "reply follows the other ready": ({"m_ctrl_tvalid": "_ & m_axis_tready"}, "m_ctrl_tvalid or its beat follows"),
+    "valid waits for ready": (
+        {"m_axis_tvalid": "_ && (was_ready || stalled)", "m_axis_tready": "_ && (was_ready || stalled)"},
+        "m_axis_tvalid waits for TREADY",
+    ),
     "last taken without valid": ({"s_axis_tvalid": "_ | (s_axis_tlast & (cycle > 900))"}, ""),
     "later resets ignored": ({"rst": "_ && cycle < 5"}, ""),
     "reset needs two clocks": ({"rst": "_ && in_reset > 0"}, ""),
@@ -96,6 +102,11 @@ SOUND = {
         "s_axis_tvalid": "_ && !(s_ctrl_tvalid && no_frames)",
         "s_axis_tready": "_ && !(s_ctrl_tvalid && no_frames)",
     },
+    "ready follows valid and ready": {
+        "s_axis_tvalid": "_ && (m_axis_tready || !m_axis_tvalid)",
+        "s_axis_tready": "_ && s_axis_tvalid && (m_axis_tready || !m_axis_tvalid)",
+    },
+    "idle data follows ready": {"m_axis_tdata": "m_axis_tvalid ? _ : m_axis_tready"},
     "junk on idle data": {"m_axis_tdata": "m_axis_tvalid ? _ : cycle", "m_ctrl_tuser": "m_ctrl_tvalid ? _ : cycle"},
 }
 VARIANTS = {"unchanged": {}} | {name: ports for name, (ports, _) in FAULTS.items()} | SOUND
@@ -135,6 +146,9 @@ def test_a_fault_fails(name, wrapper, builds):
         "no results",
         "results without end",
         "beat changes in a stall",
+        "valid follows ready",
+        "reply's data follows ready",
+        "valid waits for ready",
         "reply survives a reset",
         "reset needs two clocks",
     ],
