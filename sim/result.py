@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, Literal, get_type_hints
 
 from pydantic import TypeAdapter
 
@@ -14,7 +14,10 @@ from htmtwin.compare import Comparison, Mismatch
 from htmtwin.sim.bench.protocol import edge_time_ns
 
 WORKLOAD, READ_BACK, CORNERS = "the workload", "the read-back", "the corner cases"
-_NOT_STORED = ("comparison", "workload_values", "scores", "winners", "state")
+_NOT_STORED = ("comparison", "workload_values", "scores", "winners", "state", "details")
+
+# Each table's rows, by its title. A row maps headings to plain values, and is marked if its `passed` is false.
+Tables = dict[str, list[dict[str, Any]]]
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,10 @@ class CheckResult:
 
     `checked` names the files, board or circuit, and `skipped` the parts that were left out. `frames`, the cycles,
     `frame_seconds` and `input_stalls` are the workload's. `scores`, `winners` and `state` are the hardware's own.
+
+    The command line and the report show `notes`, `tables` and `pictures` as they are. `details` are further keys for
+    `--json`. The trace of what was checked is named after its `backend`; it covers the frames from the row and column
+    in `window` on, and `readings` says what readings.npz holds beside it.
     """
 
     comparison: Comparison = field(default_factory=Comparison)
@@ -85,6 +92,13 @@ class CheckResult:
     sim_seconds: float = 0.0
     total_seconds: float = 0.0
     waves: Path | None = None
+    backend: Literal["hardware", "analog", "mixed"] = "hardware"
+    window: tuple[int, int] | None = None
+    readings: Literal["overlaps", "converters"] | None = None
+    notes: list[str] = field(default_factory=list)
+    tables: Tables = field(default_factory=dict)
+    pictures: list[Path] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)
 
     @property
     def values_compared(self) -> int:
@@ -111,7 +125,7 @@ class CheckResult:
             return f"gtkwave {shlex.quote(str(self.waves))} and go to {edge_time_ns(first.cycle)} ns"
         if failure and failure.replay and failure.time_ns is not None:
             return f"run the replay, open its dump in GTKWave and go to {failure.time_ns} ns"
-        if first and first.cycle is not None:
+        if first and first.cycle is not None and self.backend == "hardware":
             return f"run again with --waves, open the dump in GTKWave and go to {edge_time_ns(first.cycle)} ns"
         return None
 
@@ -141,7 +155,7 @@ class CheckResult:
         """All but the arrays, as `--json` and result.json give it."""
         stored = {name: adapter.dump_python(getattr(self, name), mode="json") for name, adapter in _adapters().items()}
         derived = ("passed", "verdict", "values_compared", "tested", "cycles", "corners", "empty_bins")
-        return {**self.comparison.as_dict(), **stored, **{name: getattr(self, name) for name in derived}}
+        return {**self.comparison.as_dict(), **stored, **{name: getattr(self, name) for name in derived}} | self.details
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "CheckResult":
