@@ -9,6 +9,7 @@ from htmtwin.arrays import Bytes, Ints
 from htmtwin.design import BlockDesign
 from htmtwin.design.block import HebbianMemory
 from htmtwin.golden.checks import check_frames, check_labels
+from htmtwin.golden.state import ZeroedState
 
 
 def overlaps(images: Ints, weight_sets: Ints) -> Ints:
@@ -61,27 +62,39 @@ def match_percent(scores: Ints, code_bits: int) -> np.typing.NDArray[np.float64]
     return np.asarray((code_bits - scores) / code_bits * 100, dtype=np.float64)
 
 
-class BlockPipeline:
-    """The `block` design as a `Pipeline`. `train_codes` and `match_codes` start from a sparse code made elsewhere."""
+class BlockPipeline(ZeroedState):
+    """The `block` design as a `Pipeline`, with a method for each stage that a subclass may replace.
+
+    `train_codes` and `match_codes` start from a sparse code made elsewhere.
+    """
 
     def __init__(self, design: BlockDesign) -> None:
+        super().__init__(design.state_layout)
         self.design = design
-        self.state: dict[str, Ints] = {"counters": np.zeros((design.classes, design.code_bits), dtype=np.int64)}
-
-    def clear(self) -> None:
-        self.state["counters"][:] = 0
 
     @property
     def templates(self) -> Bytes:
         return (self.state["counters"] >= self.design.memory.sigma).view(np.uint8)
 
+    def overlap(self, images: Ints) -> Ints:
+        """Each column's overlap: (frames, rows, columns)."""
+        return overlaps(images, self.design.pooler.weight_sets)
+
+    def inhibit(self, overlap: Ints) -> Ints:
+        """Which columns are active, in the shape of `overlap`."""
+        return inhibit(overlap, self.design.pooler.m, self.design.pooler.inhibition)
+
+    def learn(self, counters: Ints, code: Ints) -> tuple[Ints, int]:
+        """A class's counters after one training frame, and how many of them were clamped."""
+        return hebbian_step(counters, code, self.design.memory)
+
     def pool(self, images: Ints) -> dict[str, Ints]:
         """The pooler's stages, flat."""
         check_frames(self.design, images)
-        pooler = self.design.pooler
-        overlap = overlaps(images, pooler.weight_sets)
+        overlap = self.overlap(images)
+        code = self.inhibit(overlap).astype(np.uint8, copy=False)
         flat = (len(images), self.design.code_bits)
-        return {"overlap": overlap.reshape(flat), "sdr": inhibit(overlap, pooler.m, pooler.inhibition).reshape(flat)}
+        return {"overlap": overlap.reshape(flat), "sdr": code.reshape(flat)}
 
     def train(self, images: Ints, labels: Ints) -> dict[str, Ints]:
         pooled = self.pool(images)
@@ -97,7 +110,7 @@ class BlockPipeline:
         after = np.empty(codes.shape, dtype=np.int64)
         saturations = np.empty((len(codes), 1), dtype=np.int64)
         for frame, label in enumerate(labels):
-            counters[label], saturations[frame] = hebbian_step(counters[label], codes[frame], self.design.memory)
+            counters[label], saturations[frame] = self.learn(counters[label], codes[frame])
             after[frame] = counters[label]
         return {"counters": after, "saturations": saturations}
 

@@ -16,7 +16,7 @@ from htmtwin.kinds import hardware_of
 def build_interface(design: PipelineDesign) -> Interface:
     """The ports of a design's hardware."""
     kind = hardware_of(design)
-    return kind.interface(design) if kind.interface else kind.core(design, None).interface
+    return kind.interface(design) if kind.interface else kind.core.interface_of(design)
 
 
 def build_core(design: PipelineDesign, state: Mapping[str, Ints] | None = None) -> wiring.Component:

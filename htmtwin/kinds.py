@@ -14,7 +14,6 @@ from htmtwin.entry_points import OURS, Entry, entries
 from htmtwin.errors import InputError, suggestion
 
 if TYPE_CHECKING:
-    from amaranth.lib.wiring import Component
     from numpy.random import Generator
 
     from htmtwin.arrays import Ints
@@ -69,7 +68,7 @@ class Trainer(Protocol):
         """Pictures of what the model has learned."""
 
 
-def _no_hardware(design: Design, *_: object) -> NoReturn:
+def _no_hardware(design: Design) -> NoReturn:
     raise InputError(f"{design.description} has no hardware")
 
 
@@ -79,9 +78,9 @@ class Kind:
 
     design: type[Design]
     golden: Callable[[Any], Pipeline] = field(default=_no_hardware)
-    # Takes the design, and the state to start from or None.
-    core: Callable[[Any, Mapping[str, Ints] | None], Component] = field(default=_no_hardware)
-    # The core's ports. The default builds the core and takes its `interface`.
+    # An Amaranth component's class. It takes the design, and the state to start from or None.
+    core: Any = None
+    # The core's ports, if it has no `interface_of(design)`.
     interface: Callable[[Any], Interface] | None = None
     # How the check loop sees the core. It takes the design, the state and the stages to compare.
     sim_core: Callable[..., AnyCore] = field(default=lazy("htmtwin.sim.cores.frames:frame_core"))
@@ -100,7 +99,7 @@ class Kind:
 
     @property
     def has_hardware(self) -> bool:
-        return self.core is not _no_hardware
+        return self.core is not None
 
 
 @functools.cache
@@ -151,7 +150,8 @@ def kind_of(design: Design) -> Kind:
 
 def hardware_of(design: Design) -> Kind:
     """A design's kind, for the parts of its hardware. A front end lacks those that the core behind it lacks."""
-    kind = kind_of(design)
+    if not (kind := kind_of(design)).has_hardware:
+        _no_hardware(design)
     if not kind.is_front_end:
         return kind
     behind = kind_of(cast("PipelineDesign", design).core)

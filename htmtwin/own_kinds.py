@@ -6,8 +6,7 @@ BLOCK = Kind(
     marks={"pooler.kind": "block"},
     design=lazy("htmtwin.design.block:BlockDesign"),
     golden=lazy("htmtwin.golden.block:BlockPipeline"),
-    core=lazy("htmtwin.hdl.cores.block:build_core"),
-    interface=lazy("htmtwin.hdl.cores.block:build_interface"),
+    core=lazy("htmtwin.hdl.cores.block.core:BlockCore"),
     trainer=lazy("htmtwin.models.block"),
     panels=lazy("htmtwin.report.panels.block:panels"),
 )

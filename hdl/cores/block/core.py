@@ -7,6 +7,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
 from htmtwin.arrays import Ints
+from htmtwin.design import BlockDesign
 from htmtwin.hdl.blocks.framer import Framer
 from htmtwin.hdl.blocks.pipeline import has_room
 from htmtwin.hdl.blocks.results import ResultSender
@@ -19,6 +20,7 @@ from htmtwin.hdl.cores.block.layouts import code_layout
 from htmtwin.hdl.cores.block.matcher import Matcher
 from htmtwin.hdl.cores.block.memory import TemporalMemory
 from htmtwin.hdl.cores.block.overlap import Overlap
+from htmtwin.hdl.interface import Interface
 
 # Clocks that a place is held beyond the pipelines' own latency: hand-overs into and out of a queue.
 HANDOVER = 4
@@ -31,10 +33,17 @@ class Learner(wiring.Component):
     `code_latency` clocks after its last beat. The queues are sized so that frames can follow back to back.
     """
 
-    def __init__(self, geometry: Geometry, code_latency: int, state: Mapping[str, Ints] | None = None) -> None:
+    def __init__(
+        self,
+        geometry: Geometry,
+        code_latency: int,
+        state: Mapping[str, Ints] | None = None,
+        memory: type[TemporalMemory] = TemporalMemory,
+        matcher: type[Matcher] = Matcher,
+    ) -> None:
         interface, words, beats = geometry.interface(), geometry.words, geometry.design.frame_beats
-        self.matcher = Matcher(geometry, interface)
-        self.memory = TemporalMemory(geometry, interface, None if state is None else state["counters"])
+        self.matcher = matcher(geometry, interface)
+        self.memory = memory(geometry, interface, None if state is None else state["counters"])
         self.controller = Controller(geometry, interface, clear_on_reset=state is None)
 
         frames_held = -(-(beats + code_latency + words + HANDOVER) // beats)
@@ -89,14 +98,24 @@ class Learner(wiring.Component):
 
 
 class BlockCore(wiring.Component):
-    """Algorithm 1, learning on chip. With `state` it starts from those counters, and reset keeps them."""
+    """Algorithm 1, learning on chip. With `state` it starts from those counters, and reset keeps them.
 
-    def __init__(self, geometry: Geometry, state: Mapping[str, Ints] | None = None) -> None:
-        interface = geometry.interface()
+    A subclass may name another class for any stage, with the same members.
+    """
+
+    overlap_stage, inhibition_stage, memory_stage, matcher_stage = Overlap, Inhibition, TemporalMemory, Matcher
+
+    @staticmethod
+    def interface_of(design: BlockDesign) -> Interface:
+        return Geometry(design).interface()
+
+    def __init__(self, design: BlockDesign, state: Mapping[str, Ints] | None = None) -> None:
+        geometry, interface = Geometry(design), self.interface_of(design)
         self.framer = Framer(interface)
-        self.overlap = Overlap(geometry)
-        self.inhibition = Inhibition(geometry)
-        self.learner = Learner(geometry, Framer.LATENCY + self.overlap.latency + self.inhibition.latency, state)
+        self.overlap = self.overlap_stage(geometry)
+        self.inhibition = self.inhibition_stage(geometry)
+        code_latency = Framer.LATENCY + self.overlap.latency + self.inhibition.latency
+        self.learner = Learner(geometry, code_latency, state, self.memory_stage, self.matcher_stage)
         super().__init__(core_signature(interface))
 
     def elaborate(self, platform: object) -> Module:

@@ -10,6 +10,9 @@ from htmtwin.hdl.blocks.streams import flow
 from htmtwin.hdl.cores.block.geometry import Geometry
 from htmtwin.hdl.cores.block.layouts import at_edges, code_layout, overlaps_layout, slots_present
 
+# A value for each column of one inhibition block, by the column's row and column in its word.
+Block = dict[tuple[int, int], Bits]
+
 
 class Inhibition(wiring.Component):
     """Turns overlaps into words of sparse code, during the last row of each band.
@@ -18,10 +21,21 @@ class Inhibition(wiring.Component):
     """
 
     def __init__(self, geometry: Geometry) -> None:
-        self._geometry = geometry
-        self._depth = tree_depth(geometry.block_rows * geometry.block_columns)
-        self.latency = 2 + self._depth
+        self._geometry, self.design = geometry, geometry.design
+        self.latency = 2 + self.decision_clocks
         super().__init__({"overlaps": In(flow(overlaps_layout(geometry))), "code": Out(flow(code_layout(geometry)))})
+
+    @property
+    def decision_clocks(self) -> int:
+        """What `decide` takes: the depth of a `tree` over one block."""
+        return tree_depth(self._geometry.block_rows * self._geometry.block_columns)
+
+    def decide(self, m: Module, overlaps: Block, edges: Bits) -> Block:
+        """Whether each column of a block is active, `decision_clocks` later. Beyond the image, overlaps are 0."""
+        _, left = min(overlaps)
+        if self.design.pooler.inhibition == "max":
+            return self._at_maximum(m, left, overlaps)
+        return self._above_mean(m, left, overlaps, edges)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -31,17 +45,13 @@ class Inhibition(wiring.Component):
         band_ends = named(m, "band_ends", source.valid & (y.last | edges.bottom))
         rows = [self._row(m, row, y.value, band_ends) for row in range(geometry.block_rows)]
 
-        active: dict[tuple[int, int], Bits] = {}
+        active: Block = {}
         word_edges = register(m, "word_edges", edges)
         for left in range(0, geometry.group_columns, geometry.block_columns):
             places = [(row, left + x) for row in range(geometry.block_rows) for x in range(geometry.block_columns)]
-            block = {(row, column): rows[row][column] for row, column in places}
-            if geometry.design.pooler.inhibition == "max":
-                active |= self._at_maximum(m, left, block)
-            else:
-                active |= self._above_mean(m, left, block, word_edges)
+            active |= self.decide(m, {(row, column): rows[row][column] for row, column in places}, word_edges)
 
-        late_edges = register(m, "late_edges", word_edges, self._depth)
+        late_edges = register(m, "late_edges", word_edges, self.decision_clocks)
         bits = Cat(active[place] for place in sorted(active)) & slots_present(geometry, late_edges)
         m.d.comb += [
             self.code.payload.bits.eq(register(m, "sdr", bits)),
@@ -63,16 +73,14 @@ class Inhibition(wiring.Component):
             chosen = Mux(source.payload.edges.bottom, values if row < geometry.last_band_rows else 0, chosen)
         return values.shape()(register(m, f"row{row}", chosen))
 
-    def _at_maximum(self, m: Module, left: int, block: dict[tuple[int, int], Bits]) -> dict[tuple[int, int], Bits]:
+    def _at_maximum(self, m: Module, left: int, block: Block) -> Block:
         maximum = tree(m, f"max{left}", list(block.values()), larger)
         return {
-            (row, column): register(m, f"overlap{row}_{column}", overlap, self._depth) == maximum
+            (row, column): register(m, f"overlap{row}_{column}", overlap, self.decision_clocks) == maximum
             for (row, column), overlap in block.items()
         }
 
-    def _above_mean(
-        self, m: Module, left: int, block: dict[tuple[int, int], Bits], edges: Bits
-    ) -> dict[tuple[int, int], Bits]:
+    def _above_mean(self, m: Module, left: int, block: Block, edges: Bits) -> Block:
         geometry = self._geometry
 
         def columns_in_block(right: bool, bottom: bool) -> int:
@@ -86,6 +94,6 @@ class Inhibition(wiring.Component):
             return dict.fromkeys(block, Const(0))
         total = tree(m, f"sum{left}", list(block.values()))
         return {
-            (row, column): register(m, f"scaled{row}_{column}", scaled(overlap), self._depth) > total
+            (row, column): register(m, f"scaled{row}_{column}", scaled(overlap), self.decision_clocks) > total
             for (row, column), overlap in block.items()
         }
