@@ -3,7 +3,7 @@
 from amaranth.hdl import Array, Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.fifo import SyncFIFO
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import In, Out, connect, flipped
 
 from htmtwin.hdl.blocks.pipeline import named, register
 from htmtwin.hdl.blocks.streams import FLAGS, core_signature, is_malformed, pulse, result_layout, summary_layout
@@ -29,6 +29,12 @@ class ResultSender(wiring.Component):
                 "trace_winner": members["trace_winner"],
             }
         )
+
+    def attach(self, m: Module, core: wiring.Component) -> None:
+        """Put the sender into a core's module, and wire it to that core's results and their traces."""
+        m.submodules.sender = self
+        for name in ("results", "trace_score", "trace_winner"):
+            connect(m, getattr(self, name), flipped(getattr(core, name)))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

@@ -1,10 +1,13 @@
 """Trace ports for stages whose records are mostly zeros."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from amaranth.hdl import Cat, Module, Mux
 
 from htmtwin.arrays import Ints
+from htmtwin.hdl.aliases import Bits, Channel
 from htmtwin.hdl.interface import Port, TracePort
 
 
@@ -50,3 +53,19 @@ class SparseTracePort(TracePort):
         beat, entry = np.nonzero((beats[:, ::2] > 0) & (beats[:, ::2] <= self.length))
         cycles[beats[beat, 2 * entry] - 1] = beat_cycles[beat]
         return cycles
+
+
+def show_entries(
+    m: Module, trace: Channel, entries: Sequence[tuple[Bits, Bits, Bits]], ended: Bits, skipped: Bits
+) -> None:
+    """Put (present, index, value) entries on a sparse trace port, a clock later.
+
+    A frame that has the stage has `ended` with a beat, if only an empty one. Any other has `skipped` it.
+    """
+    m.d.sync += trace.valid.eq(Cat(present for present, _, _ in entries).any() | ended)
+    m.d.sync += trace.done.eq(ended | skipped)
+    for at, (present, index, value) in enumerate(entries):
+        m.d.sync += [
+            trace.payload[2 * at].eq(Mux(present, index + 1, 0)),
+            trace.payload[2 * at + 1].eq(Mux(present, value, 0)),
+        ]

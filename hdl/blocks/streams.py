@@ -47,12 +47,15 @@ def result_layout(interface: Interface) -> data.StructLayout:
     return data.StructLayout({"value": interface.result_bits, "last": 1, "flags": FLAGS})
 
 
-def command_layout(interface: Interface) -> data.StructLayout:
-    return data.StructLayout({"value": interface.state_bits, "address": interface.address_bits, "operation": 2})
+def control_layouts(value_bits: int, address_bits: int) -> tuple[data.StructLayout, data.StructLayout]:
+    """A command and its reply."""
+    command = data.StructLayout({"value": value_bits, "address": address_bits, "operation": 2})
+    return command, data.StructLayout({"value": value_bits, "refused": 1})
 
 
-def reply_layout(interface: Interface) -> data.StructLayout:
-    return data.StructLayout({"value": interface.state_bits, "refused": 1})
+def control_members(value_bits: int, address_bits: int) -> Members:
+    command, reply = map(stream.Signature, control_layouts(value_bits, address_bits))
+    return {"commands": In(command), "replies": Out(reply)}
 
 
 def core_signature(interface: Interface) -> Members:
@@ -63,9 +66,8 @@ def core_signature(interface: Interface) -> Members:
     }
     return {
         "beats": In(stream.Signature(beat_layout(interface))),
-        "commands": In(stream.Signature(command_layout(interface))),
         "results": Out(stream.Signature(result_layout(interface))),
-        "replies": Out(stream.Signature(reply_layout(interface))),
+        **control_members(interface.state_bits, interface.address_bits),
         **traces,
     }
 

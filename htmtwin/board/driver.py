@@ -12,7 +12,7 @@ from htmtwin.board.link import ATTEMPTS, Line, Link, LinkError
 from htmtwin.design import PipelineDesign
 from htmtwin.errors import InputError
 from htmtwin.golden.checks import check_frames, check_labels
-from htmtwin.hdl.blocks.streams import beat_layout, command_layout, reply_layout, result_layout
+from htmtwin.hdl.blocks.streams import beat_layout, control_layouts, result_layout
 from htmtwin.hdl.board import wire
 from htmtwin.hdl.board.wire import Kind
 from htmtwin.hdl.interface import Flag, Operation
@@ -133,7 +133,7 @@ class Board:
         raise LinkError(f"results from {self.link.line.name} keep getting lost; check the cable")
 
     def _commands(self, operation: Operation, addresses: Ints, values: Ints | int, progress: Progress) -> Ints:
-        layout, replies = command_layout(self.interface), []
+        (layout, reply_layout), replies = control_layouts(self.interface.state_bits, self.interface.address_bits), []
         step, values = self._room // wire.record_bytes(layout), np.broadcast_to(values, addresses.shape)
         for start in range(0, len(addresses), step):
             chosen = slice(start, start + step)
@@ -141,10 +141,10 @@ class Board:
             records = _packed(
                 layout, count, {"value": values[chosen], "address": addresses[chosen], "operation": operation}
             )
-            size = count * wire.record_bytes(reply_layout(self.interface))
+            size = count * wire.record_bytes(reply_layout)
             clocks = 2 * self.interface.max_stall_cycles + count * COMMAND_CLOCKS
             answer = self.link.ask(Kind.COMMANDS, records.tobytes(), size, clocks, repeatable=True)
-            reply = _unpacked(reply_layout(self.interface), answer or b"")
+            reply = _unpacked(reply_layout, answer or b"")
             if reply["refused"].any():
                 raise LinkError(f"the board on {self.link.line.name} refused an address of its own design")
             replies.append(reply["value"])

@@ -100,7 +100,7 @@ def test_results_keep_their_order_under_stalls_and_malformed_frames_touch_no_dev
         await ctx.tick().until(core.replies.valid)
         assert ctx.get(core.replies.payload.refused)
 
-    counter_address = geometry.first_bank_unit << geometry.address["unit"].offset
+    counter_address = int(geometry.addresses.of("bank0", 0, 0))
     run(core, bench, tiles)
     assert results == [(value, flags) for *_, flags in frames for value in ([0] if flags else [7, 31, 26, 1])]
     assert [select for select, _ in itertools.groupby(selected) if select] == [2, 4, 4, 2]

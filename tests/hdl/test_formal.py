@@ -9,13 +9,13 @@ from amaranth.hdl import Const, Mux, Signal
 
 from htmtwin.hdl import yowasp
 from htmtwin.hdl.blocks import pipeline
+from htmtwin.hdl.blocks.control import ControlPort
 from htmtwin.hdl.blocks.framer import Framer
 from htmtwin.hdl.blocks.results import ResultSender
 from htmtwin.hdl.cores.block import inhibition, matcher
 from htmtwin.hdl.cores.block.controller import Controller
 from htmtwin.hdl.cores.block.memory import TemporalMemory
 from htmtwin.hdl.cores.recognizer import counters
-from htmtwin.hdl.cores.recognizer.control import Control
 from htmtwin.hdl.cores.recognizer.matcher import Matcher
 from htmtwin.hdl.cores.recognizer.scanner import Scanner
 from htmtwin.hdl.formal import run
@@ -61,7 +61,7 @@ WORST_WINS = misbuilt(ResultSender, "_highest_wins", lambda highest: not highest
 # Proof: (the fault, and the assertions of which one must be the first to fail).
 FAULTS = {
     "handshake-block": (reply_withdrawn(Controller), "replies_holds"),
-    "handshake-recognizer": (reply_withdrawn(Control), "replies_holds"),
+    "handshake-recognizer": (reply_withdrawn(ControlPort), "replies_holds"),
     "frames-in": (FRAME_LOST, "each_frame_is_pooled|frames_add_up"),
     "frames-through": (FRAME_DOUBLED, "each_frame_is_summed_up"),
     "frames-progress": (TRAINING_HANGS, "frames_are_taken"),

@@ -30,8 +30,8 @@ def with_optional_reset(verilog, module, register):
 @pytest.mark.parametrize(
     ("preset", "registers"),
     [
-        ("digits-tiny", ["judge.last_at_out_d0"]),
-        ("hierarchy-tiny", ["duels.all_judged_d0", "level2.matched", "level2.skipped"]),
+        ("digits-tiny", ["margin_check.last_at_out_d0"]),
+        ("hierarchy-tiny", ["margins.all_judged_d0", "level2.matched", "level2.skipped"]),
     ],
 )
 def test_each_is_missed_when_it_is_gone(preset, registers, tmp_path):

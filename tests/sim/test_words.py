@@ -70,8 +70,8 @@ def test_lint_is_clean(tmp_path):
         (searcher.Searcher, "total > best", "total >= best", {"entry"}),
         (
             lexicon.Lexicon,
-            "Mux(clearing, 0, command.tdata)",
-            "command.tdata | clearing",
+            "write.data.eq(access.value)",
+            "write.data.eq(access.value | access.clear)",
             {"readback", "known", "entry", "cost"},
         ),
     ],

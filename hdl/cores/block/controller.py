@@ -5,7 +5,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from htmtwin.hdl.blocks.pipeline import Position, named
-from htmtwin.hdl.blocks.streams import command_layout, frame_info_layout, is_malformed, pulse, reply_layout
+from htmtwin.hdl.blocks.streams import control_members, frame_info_layout, is_malformed, pulse
 from htmtwin.hdl.cores.block.geometry import Geometry
 from htmtwin.hdl.cores.block.layouts import ACTIONS, step_layout
 from htmtwin.hdl.interface import Interface, Operation
@@ -16,7 +16,8 @@ class Controller(wiring.Component):
 
     A job trains on a frame, matches one, drops a malformed one, clears a class, or reads or writes one counter.
     A frame is taken only while `result_room` is high. A command goes before waiting frames and runs alone, on an empty
-    memory pipeline, so `slot` and `value` can simply hold still for it.
+    memory pipeline, so `slot` and `value` can simply hold still for it. Commands take the same steps through the
+    memory as frames do, which is why this is not the other cores' `ControlPort`.
     """
 
     def __init__(self, geometry: Geometry, interface: Interface, *, clear_on_reset: bool) -> None:
@@ -25,8 +26,7 @@ class Controller(wiring.Component):
             {
                 "frames": In(stream.Signature(frame_info_layout(interface))),
                 "result_room": In(1),
-                "commands": In(stream.Signature(command_layout(interface))),
-                "replies": Out(stream.Signature(reply_layout(interface))),
+                **control_members(interface.state_bits, interface.address_bits),
                 "actions": Out(ACTIONS),
                 "step": Out(step_layout(geometry)),
                 "slot": Out(geometry.slot_bits),

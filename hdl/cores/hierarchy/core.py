@@ -9,15 +9,17 @@ from amaranth.lib.wiring import connect, flipped
 
 from htmtwin.arrays import Ints
 from htmtwin.hdl.aliases import Bits
+from htmtwin.hdl.blocks.control import ControlPort
 from htmtwin.hdl.blocks.framer import Framer
-from htmtwin.hdl.blocks.pipeline import has_room, named, register, times
+from htmtwin.hdl.blocks.pipeline import has_room, named, times
 from htmtwin.hdl.blocks.results import ResultSender
-from htmtwin.hdl.blocks.streams import FLAGS, core_signature, is_malformed, tap
+from htmtwin.hdl.blocks.sparse_trace import show_entries
+from htmtwin.hdl.blocks.streams import FLAGS, core_signature, is_malformed
 from htmtwin.hdl.cores.hierarchy.children import FRAMES, EvidenceMap, PixelBuffer
-from htmtwin.hdl.cores.hierarchy.duels import Duels
 from htmtwin.hdl.cores.hierarchy.geometry import Geometry
 from htmtwin.hdl.cores.hierarchy.level import Level
-from htmtwin.hdl.cores.hierarchy.parameters import Control, ParameterMemory
+from htmtwin.hdl.cores.hierarchy.margins import PairwiseMargins
+from htmtwin.hdl.cores.hierarchy.parameters import ParameterMemory
 from htmtwin.hdl.cores.hierarchy.pooling import Pooler, Roots
 from htmtwin.hdl.cores.hierarchy.top_node import TopNode
 
@@ -27,7 +29,7 @@ RESULTS = 2  # also the frames in flight: one in the levels and one in the top n
 class HierarchyCore(wiring.Component):
     """The hierarchy, which only infers. With `state` it starts from that, and reset keeps the parameters.
 
-    pixels → level → (evidence → level)…, each level → pooler → roots → top node → duels → results.
+    pixels → level → (evidence → level)…, each level → pooler → roots → top node → margins → results.
     """
 
     def __init__(self, geometry: Geometry, state: Mapping[str, Ints] | None = None) -> None:
@@ -40,15 +42,16 @@ class HierarchyCore(wiring.Component):
         self.poolers = {layer.name: Pooler(layer) for layer in geometry.design.pooled_layers}
         self.roots = Roots(geometry)
         self.top_node = TopNode(geometry)
-        self.duels = Duels(geometry)
+        self.margins = PairwiseMargins(geometry)
         self.sender = ResultSender(interface, RESULTS, highest_wins=True)
         self.memories = {name: ParameterMemory(geometry, unit, state) for name, unit in geometry.units.items()}
-        self.control = Control(geometry, interface, clear_on_reset=state is None)
         super().__init__(core_signature(interface))
+        controls = [memory.control for memory in self.memories.values()]
+        self.control = ControlPort(self, geometry.addresses, controls, clear_on_reset=state is None)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        for name in ("framer", "buffer", "roots", "top_node", "duels", "sender", "control"):
+        for name in ("framer", "buffer", "roots", "top_node", "margins"):
             m.submodules[name] = getattr(self, name)
         groups: dict[str, Mapping[str, wiring.Component]] = {"": self.levels, "_map": self.maps}
         for suffix, blocks in (groups | {"_pooler": self.poolers, "_memory": self.memories}).items():
@@ -69,10 +72,9 @@ class HierarchyCore(wiring.Component):
         room = has_room(m, "frames_held", FRAMES, framer.opened, buffer.waiting.ready)
         m.d.comb += [framer.room.eq(room), buffer.flags.eq(framer.frame_info.flags)]
         connect(m, self.roots.pooled, self.top_node.pooled)
-        connect(m, self.top_node.votes, self.duels.votes)
-        connect(m, self.sender.results, flipped(self.results))
-        connect(m, flipped(self.commands), self.control.commands)
-        connect(m, self.control.replies, flipped(self.replies))
+        connect(m, self.top_node.votes, self.margins.votes)
+        self.sender.attach(m, self)
+        self.control.attach(m)
 
     def _wire_levels(self, m: Module, start: Bits) -> None:
         """The levels work at once, each a few rows behind the one below."""
@@ -94,18 +96,16 @@ class HierarchyCore(wiring.Component):
             may_drain = pooler.drained
 
     def _wire_memories(self, m: Module) -> None:
-        top, control = self.top_node, self.control
+        top = self.top_node
         users = {"roots": self.roots.table, "weights": top.weights, "biases": top.biases, "kernel": top.table}
         for name, level in self.levels.items():
             users |= {f"{name}_coincidences": level.coincidences, f"{name}_beliefs": level.table}
-        for at, (name, memory) in enumerate(self.memories.items()):
+        for name, memory in self.memories.items():
             connect(m, users[name], memory.port)
-            m.d.comb += [memory.access.eq(control.access), memory.select.eq(control.select[at])]
-            m.d.comb += control.answers[name].eq(memory.answer)
 
     def _sequence(self, m: Module, start: Bits, levels_skip: Bits, top_skip: Bits) -> None:
         """A flagged frame takes its turn in the levels and in the top node, so that results stay in order."""
-        waiting, scores, summaries = self.buffer.waiting, self.duels.scores, self.sender.summaries
+        waiting, scores, summaries = self.buffer.waiting, self.margins.scores, self.sender.summaries
         flagged = named(m, "flagged", is_malformed(waiting.payload))
         began, top_busy, top_flags = Signal(), Signal(), Signal(FLAGS, reset_less=True)
         result_room = has_room(m, "results_held", RESULTS, began, self.sender.released)
@@ -143,10 +143,8 @@ class HierarchyCore(wiring.Component):
             belief = beliefs.payload
             node = named(m, f"{layer.name}_node", times(belief.place.row, layer.nodes[1]) + belief.place.column)
             shown = named(m, f"{layer.name}_shown", beliefs.valid & belief.value.any())
-            m.d.sync += [trace.valid.eq(shown | beliefs.done), trace.done.eq(beliefs.done | levels_skip)]
-            entry = (times(node, layer.level.groups) + belief.group + 1, belief.value)
-            for slot, value in enumerate(entry):
-                m.d.comb += trace.payload[slot].eq(register(m, f"{layer.name}_slot{slot}", Mux(shown, value, 0)))
+            entry = shown, times(node, layer.level.groups) + belief.group, belief.value
+            show_entries(m, trace, [entry], beliefs.done, levels_skip)
         top = self.top_node
         for trace, source, skipped in (
             (self.trace_pooled, self.roots.pooled, levels_skip),
@@ -156,4 +154,3 @@ class HierarchyCore(wiring.Component):
         ):
             m.d.comb += [trace.valid.eq(source.valid), trace.done.eq(source.done | skipped)]
             m.d.comb += trace.payload[0].eq(source.payload)
-        m.d.comb += [*tap(self.trace_score, self.sender.trace_score), *tap(self.trace_winner, self.sender.trace_winner)]

@@ -1,18 +1,17 @@
 """How the multipliers are shared out, and how the parameters are dealt out to memories and addresses."""
 
-import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from amaranth.hdl import Shape
-from amaranth.lib import data
 
 from htmtwin.arrays import Ints
 from htmtwin.design.hierarchy_integer import IntegerHierarchyDesign, Layer
+from htmtwin.hdl.blocks.addresses import AddressMap, Unit
 from htmtwin.hdl.blocks.sparse_trace import SparseTracePort
-from htmtwin.hdl.interface import Interface, StateArray, TracePort, index_bits, past_the_end
+from htmtwin.hdl.interface import Interface, StateArray, TracePort
 
 NODE_OVERHEAD = 12  # more clocks than a node takes besides reading its children and matching them
 LATENCY_BOUND = 100  # more than a value takes through any one block
@@ -45,20 +44,10 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Unit:
+class ParameterUnit(Unit):
     """One memory of parameters, which holds its `arrays` one after the other."""
 
-    name: str
-    shape: Shape
-    arrays: tuple[Rows, ...]
-
-    @property
-    def lanes(self) -> int:
-        return self.arrays[0].lanes
-
-    @property
-    def depth(self) -> int:
-        return self.arrays[-1].end
+    arrays: tuple[Rows, ...] = ()
 
     def contents(self, state: Mapping[str, Ints]) -> Ints:
         """(words, lanes), in two's complement."""
@@ -69,7 +58,7 @@ class Unit:
 
 
 class Geometry:
-    """Sizes that follow from a design. A control address is a `unit`, a `word` of its memory and a `lane` of that.
+    """Sizes that follow from a design.
 
     Level 1 matches `patch_members` coincidences at once, `patch_lanes` pixels of each in a clock. The top node has
     `top_lanes` multipliers.
@@ -87,11 +76,7 @@ class Geometry:
         units += [self._unit("roots"), self._unit("weights", self.top_lanes, TOP_ARRAYS), self._unit("kernel")]
         units += [self._unit("biases", arrays=("projection_biases", "vote_biases"))]
         self.units = {unit.name: unit for unit in units}
-
-        self.sweep_length = max(unit.depth for unit in units)
-        self.value_bits = max(unit.shape.width for unit in units)
-        fields = {"lane": max(unit.lanes for unit in units), "word": self.sweep_length, "unit": len(units)}
-        self.address = data.StructLayout({name: index_bits(count) for name, count in fields.items()})
+        self.addresses = AddressMap(*units)
 
         bits, table_bits = design.integer.bits, design.integer.table_bits
         self.projected = self._biased_sum(design.pooled_length, bits)
@@ -127,13 +112,13 @@ class Geometry:
         """How many are used."""
         return self.patch_members * self.patch_lanes + self.top_lanes
 
-    def _unit(self, name: str, lanes: int = 1, arrays: tuple[str, ...] = (), length: int = 0) -> Unit:
+    def _unit(self, name: str, lanes: int = 1, arrays: tuple[str, ...] = (), length: int = 0) -> ParameterUnit:
         placed: list[Rows] = []
         for array in arrays or (name,):
             shape, lowest, highest = self._layout[array]
             row = length or shape[-1]
             placed.append(Rows(array, math.prod(shape) // row, row, lanes, placed[-1].end if placed else 0))
-        return Unit(name, Shape.cast(range(lowest, highest + 1)), tuple(placed))
+        return ParameterUnit(name, Shape.cast(range(lowest, highest + 1)), placed[-1].end, lanes, arrays=tuple(placed))
 
     @property
     def frame_clocks(self) -> int:
@@ -161,20 +146,17 @@ class Geometry:
             score_signed=True,
             pooler_and_memory_traces=(*levels, *dense),
             state=self._state(),
-            address_bits=self.address.size,
-            max_stall_cycles=self.sweep_length + design.pooled_length + self.frame_clocks,
-            unmapped=self._unmapped(),
+            address_bits=self.addresses.bits,
+            max_stall_cycles=self.addresses.sweep_length + design.pooled_length + self.frame_clocks,
+            unmapped=self.addresses.unmapped,
             learns=False,
         )
 
-    def _address(self, unit: int, word: Ints | int, lane: Ints | int) -> Ints:
-        return np.asarray(unit << self.address["unit"].offset | word << self.address["word"].offset | lane)
-
     def _state(self) -> tuple[StateArray, ...]:
-        arrays, step = {}, 1 << self.address["word"].offset
-        for number, unit in enumerate(self.units.values()):
+        arrays, step = {}, self.addresses.step("word")
+        for unit in self.units.values():
             for rows in unit.arrays:
-                addresses = self._address(number, *rows.places).reshape(self._layout[rows.name][0])
+                addresses = self.addresses.of(unit.name, *rows.places).reshape(self._layout[rows.name][0])
                 rule = f"{addresses.flat[0]} + {step} * index, with the array flattened"
                 if rows.lanes > 1:
                     rule = (
@@ -183,20 +165,6 @@ class Geometry:
                     )
                 arrays[rows.name] = StateArray(rows.name, addresses, unit.shape.width, unit.shape.signed, rule)
         return tuple(arrays[name] for name in self._layout)
-
-    def _unmapped(self) -> tuple[int, ...]:
-        """In each unit, some words and lanes past its end; and some units that do not exist."""
-
-        def beyond(end: int, field: str) -> list[int]:
-            return past_the_end(end, self.address[field].width)
-
-        found = [self._address(number, 0, 0) for number in beyond(len(self.units), "unit")]
-        for number, unit in enumerate(self.units.values()):
-            places = itertools.chain(
-                ((word, 0) for word in beyond(unit.depth, "word")), ((0, lane) for lane in beyond(unit.lanes, "lane"))
-            )
-            found += [self._address(number, *place) for place in places]
-        return tuple(sorted(map(int, found)))
 
 
 def _steps(layer: Layer, members: int, lanes: int) -> int:

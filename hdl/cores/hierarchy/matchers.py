@@ -7,7 +7,7 @@ from amaranth.lib.wiring import In, Out
 from htmtwin.design.hierarchy_integer import Layer
 from htmtwin.hdl.aliases import Members
 from htmtwin.hdl.blocks.pipeline import larger, named, register, tree, tree_depth
-from htmtwin.hdl.cores.hierarchy.geometry import Geometry, Unit
+from htmtwin.hdl.cores.hierarchy.geometry import Geometry, ParameterUnit
 from htmtwin.hdl.cores.hierarchy.pieces import dot, dot_depth, place_layout, saturated
 from htmtwin.hdl.cores.hierarchy.scanner import window_layout
 from htmtwin.hdl.interface import index_bits
@@ -23,7 +23,7 @@ def evidence_port(layer: Layer) -> wiring.Signature:
     return wiring.Signature({"en": Out(1), "addr": Out(evidence_layout(layer)), "value": In(layer.child_bits)})
 
 
-def _members(layer: Layer, unit: Unit, score: Shape) -> Members:
+def _members(layer: Layer, unit: ParameterUnit, score: Shape) -> Members:
     """`load` takes the `window`. A `word` is matched with it while `valid`; `first` marks a coincidence's first."""
     return {
         "load": In(1),
@@ -41,7 +41,7 @@ class PatchMatcher(wiring.Component):
     With fewer multipliers than pixels a coincidence takes several words, and the score is whole after the last.
     """
 
-    def __init__(self, geometry: Geometry, layer: Layer, unit: Unit) -> None:
+    def __init__(self, geometry: Geometry, layer: Layer, unit: ParameterUnit) -> None:
         self._layer, self._lanes, self._members = layer, geometry.patch_lanes, geometry.patch_members
         self._words = unit.arrays[0].row_words
         self.latency = dot_depth(self._lanes) + (1 if self._words > 1 else tree_depth(self._members))
@@ -79,7 +79,7 @@ class TupleMatcher(wiring.Component):
 
     EVIDENCE_LATENCY = 3
 
-    def __init__(self, layer: Layer, unit: Unit) -> None:
+    def __init__(self, layer: Layer, unit: ParameterUnit) -> None:
         self._layer = layer
         self.latency = self.EVIDENCE_LATENCY + tree_depth(layer.children)
         score = Shape.cast(range(layer.children * ((1 << layer.child_bits) - 1) + 1))

@@ -11,7 +11,7 @@ from htmtwin.hdl.blocks.pipeline import Stages, named, popcount, popcount_depth,
 from htmtwin.hdl.blocks.streams import flow
 from htmtwin.hdl.cores.recognizer.entries import EntryCounters
 from htmtwin.hdl.cores.recognizer.geometry import Geometry, Level
-from htmtwin.hdl.cores.recognizer.layouts import site_layout, unit_members
+from htmtwin.hdl.cores.recognizer.layouts import site_layout
 
 
 class CodebookLevel(wiring.Component):
@@ -31,7 +31,7 @@ class CodebookLevel(wiring.Component):
                 "adapt": In(1),
                 "adapted": Out(1),
                 "busy": Out(1),
-                **unit_members(geometry),
+                "control": geometry.addresses.port(level.name),
             }
         )
 
@@ -57,12 +57,10 @@ class CodebookLevel(wiring.Component):
             entries.adapt.eq(self.adapt & out.valid),
             entries.winner.eq(stages.delay(m, "winner", Cat(branch, parent), "number", "out")),
             entries.patch.eq(patch),
-            entries.access.eq(self.access),
-            entries.select.eq(self.select),
             self.adapted.eq(entries.adapted),
             self.busy.eq(entries.busy),
         ]
-        wiring.connect(m, entries.answer, wiring.flipped(self.answer))
+        wiring.connect(m, wiring.flipped(self.control), entries.control)
         return m
 
     def _template(self, m: Module, branch: int) -> Bits:
@@ -71,7 +69,7 @@ class CodebookLevel(wiring.Component):
         signs = (entries.initial[:, : self._pixels] >= 0).reshape(level.parents, -1, self._pixels)
         initial = pack_rows(signs[:, branch], 1)
         own = entries.store & (entries.entry[: level.branch_bits] == branch)
-        store = register(m, f"store{branch}", self.access.clear | own)
+        store = register(m, f"store{branch}", self.control.access.clear | own)
         if level.parents == 1:
             template = Signal(self._pixels, name=f"template{branch}", init=initial[0], reset_less=True)
             with m.If(store):

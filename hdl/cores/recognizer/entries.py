@@ -10,7 +10,6 @@ from htmtwin.bits import pack_rows
 from htmtwin.hdl.blocks.pipeline import Stages, named, ram, register
 from htmtwin.hdl.cores.recognizer.counters import clamped_step
 from htmtwin.hdl.cores.recognizer.geometry import Geometry, Level
-from htmtwin.hdl.cores.recognizer.layouts import unit_members
 
 STAGES = Stages(read=1, fetch=1, modify=1, write=1, store=1)
 
@@ -39,13 +38,13 @@ class EntryCounters(wiring.Component):
                 "store": Out(1),
                 "entry": Out(range(level.depth)),
                 "template": Out(pixels),
-                **unit_members(geometry),
+                "control": geometry.addresses.port(level.name),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
-        m = Module()
-        access, bits, resets = self.access, self._geometry.design.pooler.bits, not self._keeps_state
+        m, control = Module(), self.control
+        access, bits, resets = control.access, self._geometry.design.pooler.bits, not self._keeps_state
         walking = Signal(name="walking", reset_less=self._keeps_state)
         entry = Signal.like(self.entry, name="current_entry", reset_less=True)
         pixel = Signal(self._geometry.pixel_bits, name="pixel", reset_less=True)
@@ -55,10 +54,10 @@ class EntryCounters(wiring.Component):
         # The command is copied, since reset withdraws it.
         for_command, is_write = Signal(name="for_command", reset_less=True), Signal(name="is_write", reset_less=True)
         target, value = Signal.like(pixel, name="target"), Signal(bits, name="value", reset_less=True)
-        with m.If(self.select | self.adapt):
-            m.d.sync += [walking.eq(1), entry.eq(Mux(self.select, access.index, self.winner))]
-            m.d.sync += [for_command.eq(self.select), is_write.eq(access.write)]
-            m.d.sync += [target.eq(access.part), value.eq(access.value)]
+        with m.If(control.select | self.adapt):
+            m.d.sync += [walking.eq(1), entry.eq(Mux(control.select, access.word, self.winner))]
+            m.d.sync += [for_command.eq(control.select), is_write.eq(access.write)]
+            m.d.sync += [target.eq(access.lane), value.eq(access.value)]
 
         counters = ram(m, "counters", bits, self.initial.size, pack_rows(self.initial.reshape(-1, 1), bits))
         read, write = counters.read_port(), counters.write_port()
@@ -70,9 +69,9 @@ class EntryCounters(wiring.Component):
         is_target = STAGES.delay(m, "is_target", pixel == target, "read", "modify")
         moved, _ = clamped_step(m, "moved", counter, ink & ~for_command, ~ink & ~for_command, 1)
         changed = Mux(access.clear, 0, Mux(is_write & is_target, value, moved))[:bits]
-        address = Mux(access.clear, access.index, Cat(STAGES.delay(m, "pixel", pixel, "read", "modify"), entry))
+        address = Mux(access.clear, access.word, Cat(STAGES.delay(m, "pixel", pixel, "read", "modify"), entry))
         with m.If(modifying & is_target):
-            m.d.sync += self.answer.payload.eq(counter)
+            m.d.sync += control.answer.payload.eq(counter)
 
         template = Signal.like(self.template, name="new_template", reset_less=True)
         m.d.comb += [
@@ -83,12 +82,12 @@ class EntryCounters(wiring.Component):
         with m.If(write.en):
             m.d.sync += template.eq(Cat(template[1:], ~write.data[-1]))
         with m.If(access.clear):
-            m.d.sync += [template.eq(-1), entry.eq(access.index)]
+            m.d.sync += [template.eq(-1), entry.eq(access.word)]
 
         m.d.comb += self.store.eq(STAGES.delay(m, "last", walking & last, "read", "write", reset=resets))
         stored = STAGES.delay(m, "last", self.store, "write", "store", reset=resets)
         m.d.comb += [self.entry.eq(entry), self.template.eq(template)]
-        m.d.comb += [self.answer.valid.eq(stored & for_command), self.adapted.eq(stored & ~for_command)]
+        m.d.comb += [control.answer.valid.eq(stored & for_command), self.adapted.eq(stored & ~for_command)]
         if self._keeps_state:
             m.d.comb += self.busy.eq(register(m, "under_way", walking | modifying | write.en | stored))
         return m

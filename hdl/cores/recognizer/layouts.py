@@ -1,11 +1,8 @@
 """What the recognizer's blocks pass to each other."""
 
 from amaranth.hdl import signed
-from amaranth.lib import data, wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib import data
 
-from htmtwin.hdl.aliases import Members
-from htmtwin.hdl.blocks.streams import pulse
 from htmtwin.hdl.cores.recognizer.geometry import Geometry
 from htmtwin.hdl.interface import index_bits
 
@@ -29,7 +26,9 @@ def site_layout(geometry: Geometry, nodes: int) -> data.StructLayout:
 
 def bit_layout(geometry: Geometry) -> data.StructLayout:
     """A bit of the sparse code that has just turned on: its word in a bank, and its index in the code."""
-    return data.StructLayout({"word": geometry.address["index"].shape, "index": index_bits(geometry.design.code_bits)})
+    return data.StructLayout(
+        {"word": geometry.addresses.layout["word"].shape, "index": index_bits(geometry.design.code_bits)}
+    )
 
 
 def word_layout(geometry: Geometry) -> data.ArrayLayout:
@@ -39,21 +38,3 @@ def word_layout(geometry: Geometry) -> data.ArrayLayout:
 
 def scores_layout(geometry: Geometry) -> data.ArrayLayout:
     return data.ArrayLayout(signed(geometry.score_bits), geometry.design.classes)
-
-
-def access_layout(geometry: Geometry) -> data.StructLayout:
-    """A command, held still while it runs. While `clear` is high, `index` sweeps every memory and `value` is 0."""
-    part, index = geometry.address["part"].shape, index_bits(geometry.sweep_length)
-    return data.StructLayout({"part": part, "index": index, "value": geometry.value_bits, "write": 1, "clear": 1})
-
-
-def answer_signature(geometry: Geometry) -> wiring.Signature:
-    return pulse(signed(geometry.value_bits + 1))
-
-
-def unit_members(geometry: Geometry) -> Members:
-    """The members by which the control port reaches a memory.
-
-    `select` pulses to run `access` on this unit; `answer.valid` pulses once that is done.
-    """
-    return {"access": In(access_layout(geometry)), "select": In(1), "answer": Out(answer_signature(geometry))}

@@ -45,7 +45,7 @@ def verdict_layout(geometry: Geometry) -> data.StructLayout:
     return data.StructLayout({"rival": geometry.class_bits, "lead": signed(geometry.score_bits + 1), "too_close": 1})
 
 
-class Judge(wiring.Component):
+class MarginCheck(wiring.Component):
     """Finds the best class other than `label`, the lowest on a tie, and whether `label` leads it by the margin.
 
     `verdict` comes classes + 3 clocks after `scores`, and its payload holds until the next scores.
@@ -68,20 +68,20 @@ class Judge(wiring.Component):
         stages = Stages(compare=1, subtract=1, test=1, out=1)
         queue = Signal(scores_layout(self._geometry), name="queue", reset_less=True)
         own, best = (Signal(signed(bits), name=name, reset_less=True) for name in ("own", "best"))
-        judging, is_label = Signal(name="judging"), Signal(name="is_label", reset_less=True)
-        candidate = Position(m, "candidate", design.classes, judging)
+        comparing, is_label = Signal(name="comparing"), Signal(name="is_label", reset_less=True)
+        candidate = Position(m, "candidate", design.classes, comparing)
         m.d.sync += [queue.eq(queue.as_value() >> bits), is_label.eq(candidate.value + 1 == self.label)]
-        with m.If(judging):
-            m.d.sync += judging.eq(~candidate.last)
+        with m.If(comparing):
+            m.d.sync += comparing.eq(~candidate.last)
             with m.If(is_label):
                 m.d.sync += own.eq(queue[0])
             with m.Elif(queue[0] > best):
                 m.d.sync += [best.eq(queue[0]), verdict.rival.eq(candidate.value)]
         with m.If(self.scores.valid):
-            m.d.sync += [queue.eq(self.scores.payload), judging.eq(1), is_label.eq(self.label == 0)]
+            m.d.sync += [queue.eq(self.scores.payload), comparing.eq(1), is_label.eq(self.label == 0)]
             m.d.sync += best.eq(-1 << (bits - 1))  # below any score
         m.d.sync += [verdict.lead.eq(own - best), verdict.too_close.eq(verdict.lead < design.memory.margin)]
         m.d.comb += self.verdict.valid.eq(
-            stages.delay(m, "last", judging & candidate.last, "compare", "out", reset=True)
+            stages.delay(m, "last", comparing & candidate.last, "compare", "out", reset=True)
         )
         return m

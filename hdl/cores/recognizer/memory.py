@@ -13,7 +13,7 @@ from htmtwin.hdl.blocks.pipeline import Stages, named, ram, register
 from htmtwin.hdl.blocks.streams import flow, pulse
 from htmtwin.hdl.cores.recognizer.counters import clamped_step
 from htmtwin.hdl.cores.recognizer.geometry import Bank, Geometry
-from htmtwin.hdl.cores.recognizer.layouts import bit_layout, unit_members, word_layout
+from htmtwin.hdl.cores.recognizer.layouts import bit_layout, word_layout
 from htmtwin.hdl.interface import index_bits
 
 # A block RAM's output comes too late in the clock for a multiplexer, which synthesis puts after a deeper RAM. So a
@@ -44,31 +44,31 @@ class CounterBank(wiring.Component):
                 "label": In(geometry.class_bits),
                 "rival": In(geometry.class_bits),
                 "updated": Out(pulse(update)),
-                **unit_members(geometry),
+                "control": geometry.addresses.port(bank.name),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        design, access, stages = self._geometry.design, self.access, self._stages
+        design, access, stages = self._geometry.design, self.control.access, self._stages
         word = Signal(word_layout(self._geometry), name="word")
         active, selected, clearing, done = (
             stages.delay(m, name, value, "request", "modify", reset=True)
             for name, value in (
                 ("active", self.bits.valid),
-                ("selected", self.select),
+                ("selected", self.control.select),
                 ("clearing", access.clear),
                 ("done", self.bits.done),
             )
         )
         m.d.comb += [self.recalled.valid.eq(active), self.recalled.done.eq(done), self.recalled.payload.eq(word)]
-        m.d.sync += [self.answer.valid.eq(selected), self.answer.payload.eq(Array(word)[access.part])]
+        m.d.sync += [self.control.answer.valid.eq(selected), self.control.answer.payload.eq(Array(word)[access.lane])]
 
         counters, clamped_up, clamped_down = [], [], []
         for label in range(design.classes):
             up = register(m, f"up{label}", self.correct & (self.label == label))
             down = register(m, f"down{label}", self.correct & (self.rival == label))
-            replaced = register(m, f"replaced{label}", access.write & (access.part == label)) | clearing
+            replaced = register(m, f"replaced{label}", access.write & (access.lane == label)) | clearing
             moved, clamped = clamped_step(m, f"moved{label}", word[label], up, down, design.memory.delta)
             changed = Mux(replaced, access.value, moved)[: design.memory.bits].as_signed()
             counters.append(stages.delay(m, f"counter{label}", changed, "modify", "write"))
@@ -90,8 +90,8 @@ class CounterBank(wiring.Component):
 
     def _store(self, m: Module, writing: Bits, new_word: Bits) -> Bits:
         """The requested word, at the `modify` stage. If `writing` is high then, `new_word` replaces it."""
-        access, stages, depth = self.access, self._stages, self._bank.depth
-        requested = Mux(self.select | access.clear, access.index, self.bits.payload.word)
+        access, stages, depth = self.control.access, self._stages, self._bank.depth
+        requested = Mux(self.control.select | access.clear, access.word, self.bits.payload.word)
         requested = named(m, "address", requested[: index_bits(depth)])
         address = {"request": requested}
         for before, stage in itertools.pairwise(stages.names):
@@ -102,7 +102,7 @@ class CounterBank(wiring.Component):
             size = min(1 << SLICE_BITS, depth - start)
             counters = ram(m, f"counters{at}", len(new_word), size, self._initial[start : start + size])
             read, write = counters.read_port(), counters.write_port()
-            reading = (self.bits.valid | self.select) & (address["request"][SLICE_BITS:] == at)
+            reading = (self.bits.valid | self.control.select) & (address["request"][SLICE_BITS:] == at)
             written = writing & (address["modify"][SLICE_BITS:] == at)
             m.d.comb += [
                 read.addr.eq(address["read"]),

@@ -11,7 +11,7 @@ from htmtwin.hdl.blocks.streams import beat_layout, flow, frame_info_layout
 from htmtwin.hdl.cores.recognizer.codebook import CodebookLevel
 from htmtwin.hdl.cores.recognizer.frames import FrameBuffer
 from htmtwin.hdl.cores.recognizer.geometry import Geometry
-from htmtwin.hdl.cores.recognizer.layouts import access_layout, answer_signature, bit_layout, site_layout
+from htmtwin.hdl.cores.recognizer.layouts import bit_layout, site_layout
 from htmtwin.hdl.cores.recognizer.pooling import Pooling
 from htmtwin.hdl.cores.recognizer.scanner import Scanner
 from htmtwin.hdl.interface import Interface
@@ -25,8 +25,8 @@ class Pooler(wiring.Component):
     may be dropped, by taking its info, or scanned again.
 
     If `adapt` is high from the clock after `start` until `scanned`, the scan moves the codebook instead and gives no
-    bits. No frame comes in while `closed` is high. `access`, `select` and `answers` reach the levels' counters; without
-    a `codebook` to start from, they must first be cleared. `named` is for traces.
+    bits. No frame comes in while `closed` is high. `controls` reach the levels' counters; without a `codebook` to start
+    from, they must first be cleared. `named` is for traces.
     """
 
     def __init__(self, geometry: Geometry, interface: Interface, codebook: Ints | None = None) -> None:
@@ -44,11 +44,10 @@ class Pooler(wiring.Component):
                 "named": Out(flow(site_layout(geometry, geometry.design.pooler.coincidences))),
                 "bits": Out(flow(bit_layout(geometry))).array(len(geometry.banks)),
                 "busy": Out(1),
-                "access": In(access_layout(geometry)),
-                "select": In(len(geometry.levels)),
-                "answers": Out(answer_signature(geometry)).array(len(geometry.levels)),
+                **{f"{level.name}_control": geometry.addresses.port(level.name) for level in geometry.levels},
             }
         )
+        self.controls = [getattr(self, f"{level.name}_control") for level in geometry.levels]
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -81,8 +80,8 @@ class Pooler(wiring.Component):
         for at, level in enumerate(levels):
             m.submodules[f"codebook{at}"] = level
             connect(m, sites, level.sites)
-            connect(m, level.answer, flipped(self.answers[at]))
-            m.d.comb += [level.adapt.eq(self.adapt), level.access.eq(self.access), level.select.eq(self.select[at])]
+            connect(m, flipped(self.controls[at]), level.control)
+            m.d.comb += level.adapt.eq(self.adapt)
             sites = level.named
         connect(m, sites, flipped(self.named))
 

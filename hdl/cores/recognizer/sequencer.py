@@ -31,7 +31,7 @@ class Sequencer(wiring.Component):
                 "fetched": In(1),
                 "scanned": In(1),
                 "scored": In(1),
-                "judged": In(1),
+                "checked": In(1),
                 "too_close": In(1),
                 "training": Out(1),
                 "adapt": Out(1),
@@ -78,7 +78,7 @@ class Sequencer(wiring.Component):
                 m.d.comb += self.start.eq(1)
                 m.d.sync += [self.adapt.eq(0), self.adapted.eq(1)]
                 m.next = "score"
-            with m.State("score"), m.If(self.judged):
+            with m.State("score"), m.If(self.checked):
                 with m.If(self.too_close):
                     m.d.comb += self.start.eq(1)
                     m.d.sync += self.correct.eq(1)

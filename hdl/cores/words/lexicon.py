@@ -1,31 +1,35 @@
 """The lexicon's memory, the margins and the port that loads them."""
 
-from amaranth.hdl import Module, Mux, Signal
-from amaranth.lib import stream, wiring
+from amaranth.hdl import Module, Mux, Signal, unsigned
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from htmtwin.bits import pack
-from htmtwin.hdl.blocks.pipeline import Position, held, ram, register
+from htmtwin.hdl.blocks.addresses import AddressMap, Unit
+from htmtwin.hdl.blocks.control import ControlPort
+from htmtwin.hdl.blocks.pipeline import Stages, named, ram
+from htmtwin.hdl.blocks.streams import control_members
 from htmtwin.hdl.cores.words.interface import Contents, WordInterface
-from htmtwin.hdl.interface import Operation, index_bits
+from htmtwin.hdl.interface import index_bits
+
+STAGES = Stages(read=1, fetch=1, out=1)
 
 
 class Lexicon(wiring.Component):
     """Gives the `codes` in `slot` two clocks later. Its RAM has `entries` words of `length` codes, which reset keeps.
 
-    A command is taken only while `searching` is low, and no search may begin while it is `busy`. A read or a write
-    takes five clocks, and a clear one more for each slot.
+    A command is taken only while `searching` is low, and no search may begin while it is `busy`. To the control port
+    the slots and the two margins are one list, of which a clear empties only the slots.
     """
 
-    LATENCY = 2
+    LATENCY = STAGES.clocks("read", "out")
 
     def __init__(self, interface: WordInterface, contents: Contents) -> None:
         self._interface, self._contents = interface, contents
         design = interface.design
         super().__init__(
             {
-                "commands": In(stream.Signature(interface.layout("s_lex"))),
-                "replies": Out(stream.Signature(interface.layout("m_lex"))),
+                **control_members(interface.value_bits, interface.address_bits),
                 "searching": In(1),
                 "busy": Out(1),
                 "slot": In(index_bits(design.entries)),
@@ -36,62 +40,37 @@ class Lexicon(wiring.Component):
         )
 
     def elaborate(self, platform: object) -> Module:
-        m = Module()
-        interface, design, reply = self._interface, self._interface.design, self.replies.payload
+        m, interface, design = Module(), self._interface, self._interface.design
         initial = [pack(codes, design.code_bits) for codes in self._contents.lexicon.tolist()]
         slots = ram(m, "slots", interface.word_bits, design.entries, initial)
         read, write = slots.read_port(), slots.write_port()
-        reject = Signal(design.cost_bits, init=self._contents.reject_margin, reset_less=True)
-        check = Signal(design.cost_bits, init=self._contents.check_margin, reset_less=True)
-        margins = {interface.reject_margin_address: reject, interface.check_margin_address: check}
 
-        command = held("command", self.commands.payload.shape())
-        is_slot, clearing = command.tdest < design.entries, Signal()
-        fetching = Signal()
-        swept = Position(m, "swept", design.entries, clearing)
+        unit = Unit("lexicon", unsigned(max(interface.word_bits, design.cost_bits)), interface.check_margin_address + 1)
+        addresses = AddressMap(unit)
+        port = addresses.port(unit.name).signature.create(path=("port",))
+        control = ControlPort(self, addresses, [port], clear_on_reset=False)
+        control.attach(m)
+        access, is_write = port.access, named(m, "is_write", port.select & port.access.write)
         m.d.comb += [
-            self.reject_margin.eq(reject),
-            self.check_margin.eq(check),
-            self.codes.eq(register(m, "stored", read.data)),
-            read.addr.eq(Mux(fetching, command.tdest, self.slot)),
-            write.addr.eq(Mux(clearing, swept.value, command.tdest)),
-            write.data.eq(Mux(clearing, 0, command.tdata)),
-            self.busy.eq(1),
+            control.idle.eq(~self.searching),
+            self.busy.eq(control.wanted | self.commands.valid),
+            self.codes.eq(STAGES.delay(m, "codes", read.data, "fetch", "out")),
+            read.addr.eq(Mux(port.select, access.word, self.slot)),
+            write.addr.eq(access.word),
+            write.data.eq(access.value),
+            write.en.eq((is_write | access.clear) & (access.word < design.entries)),
+            port.answer.valid.eq(
+                is_write | STAGES.delay(m, "is_read", port.select & ~access.write, "read", "out", reset=True)
+            ),
+            port.answer.payload.eq(self.codes),
         ]
-        with m.FSM():
-            with m.State("idle"):
-                m.d.comb += [self.busy.eq(self.commands.valid), self.commands.ready.eq(~self.searching)]
-                with m.If(self.commands.valid & self.commands.ready):
-                    m.d.sync += [command.eq(self.commands.payload), reply.eq(0)]
-                    m.next = "decode"
-            with m.State("decode"):
-                m.next = "reply"
-                with m.If(command.tuser == Operation.CLEAR):
-                    m.next = "clear"
-                with m.Elif((command.tuser == Operation.RESERVED) | (command.tdest > interface.check_margin_address)):
-                    m.d.sync += reply.tuser.eq(1)
-                with m.Elif(command.tuser == Operation.READ):
-                    m.d.comb += fetching.eq(is_slot)
-                    m.next = "fetch"
-                with m.Else():
-                    m.d.comb += write.en.eq(is_slot)
-                    for address, margin in margins.items():
-                        with m.If(command.tdest == address):
-                            m.d.sync += margin.eq(command.tdata)
-            with m.State("fetch"):
-                m.next = "read"
-            with m.State("read"):
-                m.d.sync += reply.tdata.eq(self.codes)
-                for address, margin in margins.items():
-                    with m.If(command.tdest == address):
-                        m.d.sync += reply.tdata.eq(margin)
-                m.next = "reply"
-            with m.State("clear"):
-                m.d.comb += [clearing.eq(1), write.en.eq(1)]
-                with m.If(swept.last):
-                    m.next = "reply"
-            with m.State("reply"):
-                m.d.comb += self.replies.valid.eq(1)
-                with m.If(self.replies.ready):
-                    m.next = "idle"
+        for name in ("reject_margin", "check_margin"):
+            margin = Signal(
+                design.cost_bits, name=f"stored_{name}", init=getattr(self._contents, name), reset_less=True
+            )
+            m.d.comb += getattr(self, name).eq(margin)
+            with m.If(access.word == getattr(interface, f"{name}_address")):
+                m.d.comb += port.answer.payload.eq(margin)
+                with m.If(is_write):
+                    m.d.sync += margin.eq(access.value)
         return m

@@ -12,7 +12,7 @@ from htmtwin.hdl.cores.hierarchy.pieces import place_layout
 MARGIN_LATENCY = 4
 
 
-class Duels(wiring.Component):
+class PairwiseMargins(wiring.Component):
     """Stores the votes, and then finds each class's worst margin: its vote against a rival less the rival's against it.
 
     That takes classes × (classes − 1) + 6 clocks after the last vote.
