@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -31,29 +32,18 @@ def _preset_levels() -> tuple[Level, ...]:
     return require_kind(load_design("hierarchy"), HierarchyDesign).hierarchy.levels
 
 
+@dataclass(eq=False, repr=False)
 class _HierarchyEstimator(BaseEstimator):
     """Learning and running the unsupervised part."""
 
-    encoder_: Encoder
-
-    def __init__(
-        self,
-        levels: Levels | None = None,
-        *,
-        image_shape: tuple[int, int] | None = None,
-        components: int = 384,
-        size_weight: float = 0.2,
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-    ) -> None:
-        self.levels = levels
-        self.image_shape = image_shape
-        self.components = components
-        self.size_weight = size_weight
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    levels: Levels | None = None
+    _: KW_ONLY
+    image_shape: tuple[int, int] | None = None
+    components: int = 384
+    size_weight: float = 0.2
+    random_state: Any = 0
+    n_jobs: int | None = -1
+    verbose: bool = False
 
     @property
     def _workers(self) -> Workers:
@@ -135,6 +125,7 @@ def _top_has(method: str) -> Any:
     return available_if(lambda self: self.top is None or hasattr(self.top, method))
 
 
+@dataclass(eq=False, repr=False)
 class HierarchyClassifier(ClassifierMixin, _HierarchyEstimator):
     """`HierarchyTransformer`, whose input and parameters it shares, under a supervised top node.
 
@@ -144,30 +135,9 @@ class HierarchyClassifier(ClassifierMixin, _HierarchyEstimator):
         views: if the top node has support vectors, it is trained again with this many distorted views of each.
     """
 
-    def __init__(
-        self,
-        levels: Levels | None = None,
-        *,
-        top: Any = None,
-        views: int = 6,
-        image_shape: tuple[int, int] | None = None,
-        components: int = 384,
-        size_weight: float = 0.2,
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-    ) -> None:
-        super().__init__(
-            levels,
-            image_shape=image_shape,
-            components=components,
-            size_weight=size_weight,
-            random_state=random_state,
-            n_jobs=n_jobs,
-            verbose=verbose,
-        )
-        self.top = top
-        self.views = views
+    _: KW_ONLY
+    top: Any = None
+    views: int = 6
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn the levels without the labels, and then the top node with them."""

@@ -1,6 +1,7 @@
 """The one-against-one RBF SVM top node."""
 
 import itertools
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.svm import SVC
 
 from htmtwin.arrays import Ints
-from htmtwin.design.hierarchy import SUPPORT_VECTORS
+from htmtwin.design.hierarchy import MARGIN_TO_LOG_ODDS, SUPPORT_VECTORS
 from htmtwin.errors import InputError
 from htmtwin.golden.hierarchy.budget import fit_budgeted
 from htmtwin.golden.hierarchy.kernels import Floats, rbf
@@ -24,38 +25,30 @@ PLACED, PLACED_PER_CLASS = 2560, 128
 SHRINKING_ROUNDS = 8  # after these no sample leaves the set, which ensures an end
 TOLERANCE = 0.01
 KERNEL_VALUES = 1 << 20
-MARGIN_TO_LOG_ODDS = 4.0  # gave about the least log loss on validation splits of MNIST and AHCD
 
 
 class OverBudget(Exception):
     """The exact solution has too many support vectors."""
 
 
+@dataclass(eq=False, repr=False)
 class SvmTopNode(TopNode):
     """An RBF SVM for every pair of classes: `sklearn.svm.SVC`'s solution, found much sooner when few samples matter.
 
     Each pair is solved by libsvm on a small set of samples, which then takes in those that violate the margin,
     until none does. `gamma` is divided by the features' total variance. A class's score is its worst margin
-    against any other, so the class that wins all its duels wins.
+    against any other, so the class that beats every other wins.
 
     That takes long where many samples are support vectors. So if they outnumber the `budget`, or 2,000 in one pair,
     a fixed number of vectors is placed instead, in time linear in the samples. `support_` then lists the samples
     inside the margin.
     """
 
-    def __init__(
-        self,
-        C: float = 10.0,
-        gamma: float = 0.25,
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-        budget: int = SUPPORT_VECTORS,
-    ) -> None:
-        self.C = C
-        self.gamma = gamma
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.budget = budget
+    C: float = 10.0
+    gamma: float = 0.25
+    n_jobs: int | None = -1
+    verbose: bool = False
+    budget: int = SUPPORT_VECTORS
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Solve every pair of classes."""

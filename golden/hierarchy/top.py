@@ -1,6 +1,7 @@
 """What the top nodes share, and the plain Zeta-1 top node that the paper replaces with an SVM."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -60,6 +61,7 @@ class TopNode(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
 
+@dataclass(eq=False, repr=False)
 class Zeta1TopNode(TopNode):
     """Stores tuples of its children's winning groups, and counts the classes seen with each.
 
@@ -68,17 +70,10 @@ class Zeta1TopNode(TopNode):
     each child has; `HierarchyClassifier` fills it in. Past `coincidences`, a new tuple counts as its best match.
     """
 
-    def __init__(
-        self,
-        children: Sequence[int] | None = None,
-        coincidences: int = 4096,
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-    ) -> None:
-        self.children = children
-        self.coincidences = coincidences
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    children: Sequence[int] | None = None
+    coincidences: int = 4096
+    n_jobs: int | None = -1
+    verbose: bool = False
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Store the tuples, taking the classes in turn so that each gets its share of the cap."""

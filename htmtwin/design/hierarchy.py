@@ -21,6 +21,7 @@ MAX_COINCIDENCES = 4096
 MAX_LEVEL_VALUES = 1 << 25
 MAX_FEATURES = 1 << 16
 SUPPORT_VECTORS = 20_000
+MARGIN_TO_LOG_ODDS = 4.0  # gave about the least log loss on validation splits of MNIST and AHCD
 
 Sweep = Literal["horizontal", "vertical", "rotation", "zoom", "shear", "stretch"]
 
