@@ -1,6 +1,7 @@
 """What the installed packages add to htmtwin, and what htmtwin adds to itself in the same way."""
 
 import functools
+import importlib.util
 import tomllib
 from dataclasses import dataclass
 from importlib import metadata
@@ -11,6 +12,8 @@ from htmtwin.errors import InputError
 
 OURS = "htmtwin"
 _PROJECT_FILE = Path(__file__).parent.parent / "pyproject.toml"
+
+loaded = {OURS}  # the packages whose code has run
 
 
 @dataclass(frozen=True)
@@ -24,12 +27,20 @@ class Entry:
     def load(self) -> Any:
         """Import it. Whatever goes wrong in another package is the user's to fix, and names that package."""
         try:
+            loaded.add(self.package)
             return metadata.EntryPoint(self.name, self.value, "").load()
         except Exception as error:
             if self.package == OURS:
                 raise
             problem = f"{type(error).__name__}: {error}"
             raise InputError(f"the package '{self.package}' cannot load {self.value} ({problem})") from error
+
+    def files(self) -> list[Path]:
+        """The source of the whole Python package, or the one module, that it is in."""
+        spec = importlib.util.find_spec(self.value.partition(":")[0].partition(".")[0].strip())
+        if spec is None or not spec.submodule_search_locations:
+            return [Path(spec.origin)] if spec and spec.origin else []
+        return sorted(path for folder in spec.submodule_search_locations for path in Path(folder).rglob("*.py"))
 
 
 @functools.cache

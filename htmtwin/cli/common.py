@@ -90,13 +90,16 @@ def save_result(args: argparse.Namespace, outcome: Outcome, command_line: str) -
     """Write result.json: the `--json` object, and under `run` what it takes to repeat the run."""
     from importlib.metadata import version
 
+    from htmtwin.entry_points import loaded
     from htmtwin.files import write_text
     from htmtwin.install import OPTIONAL_PACKAGES
     from htmtwin.tools import versions_used
 
     design = getattr(args, "resolved_design", None)
     optional = [package for module, (package, *_) in OPTIONAL_PACKAGES.items() if module in sys.modules]
-    versions = {name: version(name) for name in ("htmtwin", "numpy", "amaranth", "cocotb", *optional)} | versions_used
+    versions = {
+        name: version(name) for name in (*sorted(loaded), "numpy", "amaranth", "cocotb", *optional)
+    } | versions_used
     run = {
         "version": RESULT_VERSION,
         "command": args.command,

@@ -62,9 +62,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MemoryError:
         return _stop("there is not enough memory for this", argv, EXIT_BAD_INPUT)
     except Exception:
+        from htmtwin.entry_points import loaded
+
         # Python's own status, 1, would read as a comparison that ran and failed.
         traceback.print_exc()
-        return _stop("this is a fault in htmtwin", argv, EXIT_CRASHED)
+        return _stop(f"this is a fault in {' or in '.join(sorted(loaded))}", argv, EXIT_CRASHED)
     finally:
         signal.signal(signal.SIGTERM, previous_handler)
 

@@ -14,12 +14,12 @@ from htmtwin.errors import InputError
 from htmtwin.progress import announce
 from htmtwin.sweep.job import Failure, Job, Score
 from htmtwin.sweep.local import run_locally
-from htmtwin.sweep.validation import Parcel
+from htmtwin.sweep.validation import PackedData
 
 
 def run_on_cluster(
     jobs: Sequence[Job],
-    parcel: Parcel,
+    data: PackedData,
     address: str,
     timeout: float | None = None,
 ) -> Generator[tuple[Job, Score | Failure], None, None]:
@@ -35,9 +35,9 @@ def run_on_cluster(
             announce(f"The scheduler at {address} has no workers yet; waiting for one")
         name = f"htmtwin-{uuid.uuid4().hex}"
         # Scattered data dies with the workers that hold it. As a task's argument it is kept by the scheduler.
-        data = client.submit(_hold, parcel, key=f"{name}-data")
+        held = client.submit(_hold, data, key=f"{name}-data")
         keys = [(name, index) for index in range(len(jobs))]
-        futures = client.map(_score, jobs, parcel=data, timeout=timeout, key=keys)
+        futures = client.map(_score, jobs, data=held, timeout=timeout, key=keys)
         job_of = dict(zip(futures, jobs, strict=True))
         for future in distributed.as_completed(futures, loop=client.loop):
             try:
@@ -50,14 +50,14 @@ def run_on_cluster(
             future.release()
 
 
-def _hold(parcel: Parcel) -> Parcel:
-    return parcel
+def _hold(data: PackedData) -> PackedData:
+    return data
 
 
-def _score(job: Job, parcel: Parcel, timeout: float | None) -> Score | Failure:
+def _score(job: Job, data: PackedData, timeout: float | None) -> Score | Failure:
     """Runs on a worker. Dask cannot stop a task that has started, so this one watches for being cancelled."""
     worker = distributed.get_worker()
     task = worker.state.tasks[worker.get_current_task()]
     multiprocessing.current_process().daemon = False  # under a nanny it is one, and a daemon may start no process
-    answers = list(run_locally([job], parcel, 1, timeout, lambda: task.state != "cancelled"))
+    answers = list(run_locally([job], data, 1, timeout, lambda: task.state != "cancelled"))
     return answers[0][1] if answers else Failure("failed", "it was cancelled")

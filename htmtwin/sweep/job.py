@@ -5,19 +5,24 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from htmtwin.design import Design
+from htmtwin.kinds import find_kind
 
 POINT_VERSION = 1
 
 
-@functools.cache
-def release() -> str:
-    """The software that decides a point's score."""
-    return f"htmtwin {version('htmtwin')}"
+def release(design: Design) -> str:
+    """The software that decides a point's score. Another package's source counts, since its author is editing it."""
+    ours, keys = f"htmtwin {version('htmtwin')}", design.resolved()
+    if "kind" not in keys:
+        return ours
+    entry, _ = find_kind(keys["kind"], keys["package"])
+    source = hashlib.sha256(b"\0".join(path.read_bytes() for path in entry.files())).hexdigest()
+    return f"{ours} with {entry.package} at source {source[:12]}"
 
 
 @dataclass(frozen=True)
@@ -36,9 +41,12 @@ class Method:
 
 @dataclass(frozen=True)
 class Job:
-    """All that a score depends on. `circuit` asks for the fast circuit model, and `data` is a parcel's digest."""
+    """All that a score depends on. `circuit` asks for the fast circuit model, and `data` is a digest.
 
-    design: Design
+    The design goes as its `keys`, which a worker can unpack even if it lacks the design's package.
+    """
+
+    keys: dict[str, Any]
     method: Method
     circuit: bool
     data: str
@@ -47,7 +55,7 @@ class Job:
     @functools.cached_property
     def key(self) -> str:
         """The name under which the score is kept."""
-        parts = [POINT_VERSION, self.design.resolved(), asdict(self.method), self.circuit, self.data, self.release]
+        parts = [POINT_VERSION, self.keys, asdict(self.method), self.circuit, self.data, self.release]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 

@@ -19,7 +19,7 @@ from htmtwin.sweep.job import Failure, Job, Method, Score, release
 from htmtwin.sweep.local import run_locally
 from htmtwin.sweep.plot import draw_sweep
 from htmtwin.sweep.results import Point, Sweep
-from htmtwin.sweep.validation import Parcel, with_validation_split
+from htmtwin.sweep.validation import PackedData, with_validation_split
 
 TABLE, PLOT, FINISHED = "sweep.csv", "sweep.png", "points"
 
@@ -46,10 +46,9 @@ def run_sweep(
     if scheduler is None:
         _ = kind_of(design).trainer.fit  # a missing package is one error, not one for each point
     circuit = any(_varies_devices(design, settings) for settings in grid)
-    parcel = Parcel.of(with_validation_split(dataset, method.seed))
-    plans = [
-        each if isinstance(each, Failure) else Job(each, method, circuit, parcel.digest, release()) for each in designs
-    ]
+    data = PackedData.of(with_validation_split(dataset, method.seed))
+    same_for_all = method, circuit, data.digest, release(design)
+    plans = [each if isinstance(each, Failure) else Job(each.resolved(), *same_for_all) for each in designs]
     jobs = {plan.key: plan for plan in plans if isinstance(plan, Job)}
     kept = {key: score for key in jobs if (score := _load(out / FINISHED / f"{key}.json"))}
     answers: dict[str, Score | Failure] = dict(kept)
@@ -60,11 +59,11 @@ def run_sweep(
 
     if waiting := [job for key, job in jobs.items() if key not in kept]:
         if scheduler is None:
-            arriving = run_locally(waiting, parcel, processes, timeout)
+            arriving = run_locally(waiting, data, processes, timeout)
         else:
             from htmtwin.sweep.cluster import run_on_cluster  # needs the `cluster` extra
 
-            arriving = run_on_cluster(waiting, parcel, scheduler, timeout)
+            arriving = run_on_cluster(waiting, data, scheduler, timeout)
         with contextlib.closing(arriving), progress_bar("Sweeping", len(waiting), "point") as bar:
             for job, answer in arriving:
                 if isinstance(answer, Score):
@@ -110,7 +109,7 @@ def _varies_devices(design: Design, settings: Settings) -> bool:
 
 def _as_asked(job: Job, settings: Settings, answer: Score | Failure) -> Score | Failure:
     """Training takes the number of classes from the data; a row must not claim another."""
-    if isinstance(answer, Score) and "classes" in settings and answer.classes != job.design.classes:
+    if isinstance(answer, Score) and "classes" in settings and answer.classes != job.keys["classes"]:
         return Failure("refused", f"the data has {answer.classes} classes")
     return answer
 

@@ -36,7 +36,7 @@ def score(job: Job, dataset: Dataset) -> Score:
     started, method = time.monotonic(), job.method
     runs = []
     for seed in range(method.seed, method.seed + method.runs):
-        model, trained = train(job.design, dataset, method.train, seed, calibrate=False)
+        model, trained = train(parse_design(job.keys), dataset, method.train, seed, calibrate=False)
         runs.append(_validate(job, model, trained, dataset, seed))
     accuracy = [run.accuracy for run in runs if run.accuracy is not None]
     auc = [run.auc for run in runs if run.auc is not None]

@@ -19,14 +19,14 @@ from htmtwin.errors import InputError
 
 
 @dataclass(frozen=True)
-class Parcel:
+class PackedData:
     """A data set that refers to no file, packed for a worker. `digest` changes with any pixel or label."""
 
     digest: str
     packed: bytes
 
     @classmethod
-    def of(cls, dataset: Dataset) -> "Parcel":
+    def of(cls, dataset: Dataset) -> "PackedData":
         dataset = replace(dataset, train=_detached(dataset.train), test=_detached(dataset.test))
         # The built-in sample is treated unlike other data; any other name may change, as when a folder is moved.
         digest = hashlib.sha256(json.dumps([dataset.name == "sample", dataset.class_names, dataset.ordered]).encode())

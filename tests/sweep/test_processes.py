@@ -11,7 +11,7 @@ from htmtwin.data import load_dataset
 from htmtwin.design import load_design
 from htmtwin.sweep.job import Job, Method, release
 from htmtwin.sweep.local import run_locally
-from htmtwin.sweep.validation import Parcel
+from htmtwin.sweep.validation import PackedData
 
 SWEEP = ("sweep", "tiny", "--vary", "memory.bits=3,4,5", "--vary", "pooler.n=1,2,3", "--runs", 3, "--json")
 ENDLESS = ("sweep", "tiny", "--vary", "pooler.n=1,2", "--runs", 1_000_000)
@@ -58,6 +58,6 @@ def test_stopping_a_sweep_stops_its_workers(tmp_path):
 
 
 def test_a_point_that_takes_too_long_fails():
-    job = Job(load_design("tiny"), Method(runs=1_000_000), False, "", release())
-    [(_, answer)] = run_locally([job], Parcel.of(load_dataset("sample")), timeout=0.2)
+    job = Job(load_design("tiny").resolved(), Method(runs=1_000_000), False, "", release(load_design("tiny")))
+    [(_, answer)] = run_locally([job], PackedData.of(load_dataset("sample")), timeout=0.2)
     assert (answer.status, answer.reason) == ("failed", "it took more than 0.2 s")

@@ -152,7 +152,7 @@ def test_a_damaged_point_is_scored_again(tmp_path):
 
 
 def test_a_worker_of_another_release_scores_nothing():
-    answer = local.answer(Job(TINY, FEW, False, "", "htmtwin 0.0.1"), None)
+    answer = local.answer(Job(TINY.resolved(), FEW, False, "", "htmtwin 0.0.1"), None)
     assert answer.status == "failed"
     assert "the sweep has htmtwin 0.0.1" in answer.reason
 
