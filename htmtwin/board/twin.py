@@ -33,7 +33,7 @@ def epochs_of(design: PipelineDesign, epochs: int | None) -> int:
     return 1
 
 
-def lessons(design: PipelineDesign, frames: Frames, epochs: int, seed: int) -> Iterator[tuple[Ints, Ints]]:
+def training_batches(design: PipelineDesign, frames: Frames, epochs: int, seed: int) -> Iterator[tuple[Ints, Ints]]:
     """Batches of (images, labels), ordered and distorted as `htmtwin train` does, so that the same bits are learned."""
     if stream := hardware_of(design).training_stream:
         frames = stream(require_kind(with_keys(design, {"training.epochs": epochs}), PipelineDesign), frames, seed)
@@ -78,7 +78,7 @@ class Twin:
         design = self.board.design
         if workload:
             if self.board.interface.learns:
-                self.train(lessons(design, workload.train, epochs, seed), epochs * len(workload.train))
+                self.train(training_batches(design, workload.train, epochs, seed), epochs * len(workload.train))
             elif (state := FrameCore(self.board.interface).preload(workload, seed)) is not None:
                 self._write(state)
                 self._oracle.restore(state)

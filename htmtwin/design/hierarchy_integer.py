@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, TypeAdapter, model_validator
 
 from htmtwin.design.base import Hardware, Image, PipelineDesign, StageAxes, StateLayout
-from htmtwin.design.hierarchy import MAX_COINCIDENCES, Hierarchy, Level, Top, values_per_image
+from htmtwin.design.hierarchy import MARGIN_TO_LOG_ODDS, MAX_COINCIDENCES, Hierarchy, Level, Top, values_per_image
 from htmtwin.design.section import Section
 
 MAX_LEVELS = 3
@@ -112,7 +112,7 @@ class MultiplierHardware(Hardware):
     multipliers: int = Field(66, ge=2, le=1024)
 
 
-class Frame(Image):
+class SmallImage(Image):
     """A frame that holds one character."""
 
     height: int = Field(28, ge=1, le=MAX_SIDE)
@@ -208,7 +208,7 @@ class IntegerHierarchyDesign(PipelineDesign):
 
     description: ClassVar[str] = "an integer hierarchy"
 
-    image: Frame = Frame()
+    image: SmallImage = SmallImage()
     classes: int = Field(10, ge=2, le=MAX_CLASSES)
     hierarchy: IntegerHierarchy
     integer: Widths
@@ -268,6 +268,10 @@ class IntegerHierarchyDesign(PipelineDesign):
         """The score that training makes of the SVM's margin of 1, unless its weights are too large for that."""
         widths = self.integer
         return _signed(widths.bits)[1] * _unsigned(widths.table_bits)[1] / (2 << widths.strength_bits)
+
+    @property
+    def score_scale(self) -> float:
+        return self.margin_unit / MARGIN_TO_LOG_ODDS
 
     @property
     def score_margin(self) -> int:

@@ -57,7 +57,7 @@ def reproduce(request: Request) -> Reproduction:
     dataset = load_dataset(request.data or "hoda-digits", request.seed)
     splits = validation_split(dataset, request)
     task = Task.of(design, *splits)
-    seeds = range(request.seed, request.seed + (request.runs or 1))
+    seeds = request.seeds()
     found = {name: [accuracy] for name, accuracy in _baselines(task, design.image.shape).items()}
     cases = [(name, variant, task) for name, variant in variants(design).items()]
     for name, variant, own_task in [*cases, ("hierarchy-paper", paper, Task.of(paper, *splits))]:

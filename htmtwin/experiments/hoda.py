@@ -68,15 +68,11 @@ def _design(source: str, name: str) -> Design:
     return design
 
 
-def _seeds(request: Request) -> range:
-    return range(request.seed, request.seed + (request.runs or 1))
-
-
 def _on_own_splits(name: str, dataset: Dataset, sources: list[str], request: Request) -> Reproduction:
     """The first design is set beside the paper's figure, and the others follow it."""
     found: dict[str, list[float]] = {source: [] for source in sources}
     for source in sources:
-        for seed in _seeds(request):
+        for seed in request.seeds():
             model, accuracy, learned, scored = trained_and_scored(_design(source, name), dataset, request, seed)
             found[source].append(accuracy)
             announce(f"{source}, seed {seed}: {accuracy:.3f}%")
@@ -113,7 +109,7 @@ def _cross_validated(dataset: Dataset, sources: list[str], request: Request) -> 
         raise InputError(f"{FOLDS}-fold cross-validation needs at least {FOLDS} images, got {len(whole)}")
     found: dict[str, list[float]] = {source: [] for source in sources}
     for source in sources:
-        for seed in _seeds(request):
+        for seed in request.seeds():
             for number, (learned, scored) in enumerate(folds(whole, seed), 1):
                 fold = replace(dataset, train=learned, test=scored)
                 found[source].append(trained_and_scored(_design(source, "hoda-letters"), fold, request, seed)[1])

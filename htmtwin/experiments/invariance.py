@@ -43,7 +43,7 @@ def reproduce(request: Request) -> Reproduction:
         right: dict[str, dict[str, Bools]] = {test: {} for test in tests}
         for name, variant in designs.items():
             announce(f"{name}, from {len(split):,} images")
-            seeds = range(request.seed, request.seed + (request.runs or 1))
+            seeds = request.seeds()
             models = [train(variant, replace(dataset, train=split), seed=seed, calibrate=False)[0] for seed in seeds]
             for test, glyphs in tests.items():
                 right[test][name] = np.array([classify(model, glyphs).winners == glyphs.labels for model in models])

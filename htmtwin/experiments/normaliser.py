@@ -27,7 +27,7 @@ LARGEST_ZOOM = 2
 def reproduce(request: Request) -> Reproduction:
     """Train on each data set, and send its test glyphs through the hardware: as they are, then enlarged and moved."""
     design = require_kind(load_design(request.design or "digits-raw"), RawDesign)
-    seeds = range(request.seed, request.seed + (request.runs or 1))
+    seeds = request.seeds()
     found: dict[str, list[float]] = defaultdict(list)
     for data in [request.data] if request.data else DATA:
         for seed in seeds:

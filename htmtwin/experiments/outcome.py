@@ -17,6 +17,9 @@ class Request:
     runs: int | None = None
     seed: int = 0
 
+    def seeds(self, default_runs: int = 1) -> range:
+        return range(self.seed, self.seed + (self.runs or default_runs))
+
 
 @dataclass(frozen=True)
 class Row:

@@ -17,7 +17,7 @@ PUBLISHED = (
 
 def reproduce(request: Request) -> Reproduction:
     """Train and score each preset on its data, or the one design and data set that are asked for."""
-    seeds = range(request.seed, request.seed + (request.runs or 1))
+    seeds = request.seeds()
     rows, accuracies = [], {}
     for name, data in _cases(request):
         design, found = require_kind(load_design(name), RecognizerDesign), []

@@ -29,7 +29,7 @@ def reproduce(request: Request) -> Reproduction:
     train = PAPER_TRAIN if request.train is None else request.train
     test = PAPER_TEST * len(ERROR_COUNTS) if request.test is None else request.test
     runs = []
-    for seed in range(request.seed, request.seed + (request.runs or DEFAULT_RUNS)):
+    for seed in request.seeds(DEFAULT_RUNS):
         workload = make_workload(design, dataset, train, test, seed)
         runs.append(matches_by_errors(design, workload, run_golden(design, workload).scores))
         if len(runs[-1]) != len(ERROR_COUNTS):

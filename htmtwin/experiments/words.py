@@ -22,8 +22,8 @@ from htmtwin.golden.run import run_golden
 from htmtwin.golden.words import Words, WordStage
 from htmtwin.hdl.cores.words.export import word_interface
 from htmtwin.models import train
+from htmtwin.models.pipeline import match_scores
 from htmtwin.plots import save_figure
-from htmtwin.words.reader import glyph_scores
 from htmtwin.words.trials import Handwriting, Trials, choose_margins, run_trials
 
 LEXICON_WORDS = 1000
@@ -46,10 +46,10 @@ def reproduce(request: Request) -> Reproduction:
         raise InputError(f"the paper's words need ten classes, but {dataset.name} has {len(dataset.class_names)}")
     if not 10 <= trials <= 100 * TRIALS:
         raise InputError(f"the number of trials must be 10 to {100 * TRIALS:,}, got {trials:,}")
-    taught, held_out = hold_out(dataset.train, request.seed, VALIDATION_SHARE)
-    model, trained = train(design, replace(dataset, train=taught), request.train, request.seed, calibrate=False)
+    training, held_out = hold_out(dataset.train, request.seed, VALIDATION_SHARE)
+    model, trained = train(design, replace(dataset, train=training), request.train, request.seed, calibrate=False)
     validation, test = (
-        Handwriting(glyph_scores(model, to_windows(split, model.design)[0]), split.labels)
+        Handwriting(match_scores(model, to_windows(split, model.design)[0])[0], split.labels)
         for split in (held_out, dataset.test)
     )
 
@@ -79,13 +79,13 @@ def reproduce(request: Request) -> Reproduction:
 
 
 def _paper_rows(
-    dataset: Dataset, stage: WordStage, hand: Handwriting, runs: int, random: np.random.Generator, picture: Path
+    dataset: Dataset, stage: WordStage, handwriting: Handwriting, runs: int, random: np.random.Generator, picture: Path
 ) -> list[Row]:
     errors = np.tile(np.repeat(ERROR_COUNTS, PAPER_TEST), runs)
     expected = spellings(1).repeat(len(errors), axis=0)
     written = misspell(expected, errors, random)
-    picks = pick_glyphs(written, hand.labels, random)
-    verdicts = stage.judge(Words(hand.scores[picks.ravel()], np.full(len(errors), picks.shape[1]), expected + 1))
+    picks = pick_glyphs(written, handwriting.labels, random)
+    verdicts = stage.judge(Words(handwriting.scores[picks.ravel()], np.full(len(errors), picks.shape[1]), expected + 1))
     distances = {
         "Algorithm 1": np.concatenate([_algorithm_1(dataset, some, random) for some in np.split(picks, runs)]),
         "word stage": verdicts.doubt,
@@ -114,8 +114,8 @@ def _algorithm_1(dataset: Dataset, picks: Ints, random: np.random.Generator) -> 
         used, places = np.unique(chosen, return_inverse=True)
         return Frames(to_windows(split.take(used), glyph)[0], places.reshape(chosen.shape), np.zeros(len(chosen), int))
 
-    lessons = pick_glyphs(spellings(1).repeat(PAPER_TRAIN, axis=0), dataset.train.labels, random)
-    return run_golden(design, Workload(frames(dataset.train, lessons), frames(dataset.test, picks))).scores[:, 0]
+    right_words = pick_glyphs(spellings(1).repeat(PAPER_TRAIN, axis=0), dataset.train.labels, random)
+    return run_golden(design, Workload(frames(dataset.train, right_words), frames(dataset.test, picks))).scores[:, 0]
 
 
 def _lexicon_rows(found: Trials) -> list[Row]:

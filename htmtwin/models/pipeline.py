@@ -7,16 +7,15 @@ import numpy as np
 
 from htmtwin.arrays import Ints
 from htmtwin.data.dataset import Split
-from htmtwin.data.frames import Frames
+from htmtwin.data.frames import Frames, Workload
 from htmtwin.data.preprocess import to_windows
 from htmtwin.design import PipelineDesign, require_kind
 from htmtwin.errors import InputError
 from htmtwin.golden.pipeline import build_pipeline
+from htmtwin.golden.run import run_golden
 from htmtwin.kinds import hardware_of
 from htmtwin.model_file import Model
 from htmtwin.models.classify import Answers
-
-BATCH = 256
 
 
 def fit(blank: Model, glyphs: Split, seed: int) -> Model:
@@ -42,13 +41,15 @@ def classify(model: Model, glyphs: Split) -> Answers:
 
 def match_frames(model: Model, frames: Ints) -> Answers:
     """The winners are the hardware's. Only the confidence is floating point."""
-    design = require_kind(model.design, PipelineDesign)
-    pipeline, scores, winners = build_pipeline(design, model.arrays), [], []
-    for _, images, _ in Frames.of(frames, np.zeros(len(frames), dtype=np.int64)).batches(BATCH):
-        stages = pipeline.match(images)
-        scores.append(stages["score"])
-        winners.append(stages["winner"][:, 0])
-    return Answers(frames, np.concatenate(winners), design.confidence(np.concatenate(scores)))
+    scores, winners = match_scores(model, frames)
+    return Answers(frames, winners, require_kind(model.design, PipelineDesign).confidence(scores))
+
+
+def match_scores(model: Model, frames: Ints) -> tuple[Ints, Ints]:
+    """Each frame's score for each class, and its winner."""
+    design, every = require_kind(model.design, PipelineDesign), Frames.of(frames, np.zeros(len(frames), np.int64))
+    run = run_golden(design, Workload(Frames.of(frames[:0], every.labels[:0]), every), state=model.arrays)
+    return run.scores, run.winners
 
 
 def draw(model: Model, folder: Path) -> list[Path]:

@@ -58,8 +58,8 @@ def train_further(model: Model, dataset: Dataset, count: int | None = None, seed
         frames = make_workload(design, dataset, count or len(glyphs), 0, seed)
     trainer = kind_of(design).trainer
 
-    def learn(lessons: Frames) -> Model:
-        return replace(model, arrays=trainer.fit_further(model, lessons, seed))
+    def learn(some: Frames) -> Model:
+        return replace(model, arrays=trainer.fit_further(model, some, seed))
 
     further = with_history(learn(frames.train), glyphs, held_out=dataset.one_piece)
     # New glyphs alone could not calibrate a model that lacks it: they may be few, or of one class.

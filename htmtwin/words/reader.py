@@ -9,7 +9,6 @@ import numpy as np
 
 from htmtwin.arrays import Ints
 from htmtwin.data import load_dataset
-from htmtwin.data.frames import Frames
 from htmtwin.data.lexicon import Alphabet, altered, padded, paired_lexicon, read_lexicon, word_lengths
 from htmtwin.data.limits import check_limit
 from htmtwin.data.words import pick_glyphs
@@ -17,13 +16,13 @@ from htmtwin.design import Design, PipelineDesign, require_kind
 from htmtwin.design.words import DEFAULT_ENTRIES, MAX_ENTRIES, MAX_WORD_LENGTH
 from htmtwin.errors import InputError
 from htmtwin.files import write_text
-from htmtwin.golden.pipeline import build_pipeline
 from htmtwin.golden.words import Verdicts, Words, WordStage
 from htmtwin.hdl.cores.words.export import word_interface
 from htmtwin.hdl.cores.words.interface import Contents
 from htmtwin.hdl.top import build_interface
 from htmtwin.model_file import Model
 from htmtwin.models import Character, model_workload, read_files, train
+from htmtwin.models.pipeline import match_scores
 from htmtwin.sim.cores.frames import FrameCore
 from htmtwin.sim.cores.words import ReaderCore, WordBatch, WordCore
 from htmtwin.sim.result import CheckResult
@@ -67,13 +66,6 @@ def require_recognizer(design: Design) -> PipelineDesign:
             f"the word stage needs a learning recognizer or an integer hierarchy, not {design.description}"
         )
     return design
-
-
-def glyph_scores(model: Model, frames: Ints) -> Ints:
-    """The recognizer's score for each frame and class."""
-    pipeline = build_pipeline(require_recognizer(model.design), model.arrays)
-    batches = Frames.of(frames, np.zeros(len(frames), dtype=int)).batches()
-    return np.concatenate([pipeline.match(images)["score"] for _, images, _ in batches]).astype(np.int64)
 
 
 class WordReader:
@@ -194,7 +186,7 @@ class WordReader:
         return WrittenWords(frames, lengths, padded([codes] * len(scans), length), tuple(scans))
 
     def _scored(self, words: WrittenWords) -> Words:
-        return Words(glyph_scores(self.model, words.frames), words.lengths, words.expected)
+        return Words(match_scores(self.model, words.frames)[0], words.lengths, words.expected)
 
 
 def train_for_words(

@@ -42,14 +42,14 @@ class Trials:
     unknown: Verdicts
 
 
-def run_trials(stage: WordStage, hand: Handwriting, count: int, generator: np.random.Generator) -> Trials:
+def run_trials(stage: WordStage, handwriting: Handwriting, count: int, generator: np.random.Generator) -> Trials:
     """`count` trials of each kind, less those of the last two that happen to be in the lexicon."""
     design, lexicon = stage.design, stage.lexicon
     slots = generator.choice(np.flatnonzero(word_lengths(lexicon)), count)
     right = lexicon[slots]
 
     def judged(written: Ints, kept: Ints | slice) -> Verdicts:
-        return stage.judge(hand.write(written[kept], right[kept], generator)[0])
+        return stage.judge(handwriting.write(written[kept], right[kept], generator)[0])
 
     misspelt = altered(right, 1, design.classes, generator)
     unknown = random_words(word_lengths(right), design.length, design.classes, generator)

@@ -49,8 +49,8 @@ def learn_top(
     mean, axes = _weighted_axes(design, beliefs, generator)
     points = encode("Beliefs", len(images), lambda part: images[part], axes)
     scout = fit_budgeted(points, labels, classes, min(count, SCOUT_VECTORS), settings.top.c, workers)
-    duels = scout.margins(points, labels, workers)
-    margins, rivals = duels.min(axis=1), duels.argmin(axis=1)
+    pairwise = scout.margins(points, labels, workers)
+    margins, rivals = pairwise.min(axis=1), pairwise.argmin(axis=1)
 
     nearest = np.argsort(np.abs(margins), kind="stable")[:NORMALS]
     normals = scout.normals(points[nearest], labels[nearest], rivals[nearest])
