@@ -45,7 +45,7 @@ def to_verilog(component: wiring.Component, top: str, *, power_up: bool = True, 
     """
     platform = RamPlatform()
     with names_from_source():
-        design = Fragment.get(component, platform).prepare(ports=_ports(component), hierarchy=(top,))
+        design = Fragment.get(component, platform).prepare(ports=ports_of(component), hierarchy=(top,))
         netlist = build_netlist(design)
         machines = name_netlist(design, netlist)
     rams = platform.name_modules(netlist)
@@ -61,7 +61,8 @@ def to_verilog(component: wiring.Component, top: str, *, power_up: bool = True, 
     return Verilog("\n".join(modules), Contents(tuple(rams), register_bits, multipliers))
 
 
-def _ports(component: wiring.Component) -> dict[str, Any]:
+def ports_of(component: wiring.Component) -> dict[str, Any]:
+    """A component's members as the ports of a top module."""
     directions = {wiring.In: PortDirection.Input, wiring.Out: PortDirection.Output}
     members = component.signature.flatten(component)
     return {"__".join(map(str, path)): (Value.cast(value), directions[member.flow]) for path, member, value in members}

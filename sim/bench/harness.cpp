@@ -126,6 +126,14 @@ struct Channel {
 
 #include "channels.h"  // generated: kWidths, kEndlessPacket, tie_inputs(Vtop&) and make_channels(Vtop&)
 
+#ifndef HTMTWIN_PROBES  // only the reference core has any: see derived/probes.h
+struct Probes {
+  bool begin(Vtop&) { return false; }
+  void sample(const Vtop&, int64_t) {}
+  void end(const Vtop&) {}
+};
+#endif
+
 class Bench {
  public:
   explicit Bench(VerilatedContext& context) : context_(context), top_(&context), channels_(make_channels(top_)) {
@@ -147,7 +155,10 @@ class Bench {
       }
     }
     receive(request);
+    if (probes_.begin(top_))
+      for (Channel& channel : channels_) channel.offering = false, channel.waiting.clear(), channel.packet_beats = 0;
     const std::string fault = play(reinterpret_cast<const int64_t*>(header_.bytes.data()));
+    probes_.end(top_);
 
     std::string stalls;
     for (const Channel& channel : channels_) {
@@ -168,6 +179,7 @@ class Bench {
 
  private:
   void evaluate(bool clock) {
+    if (clock) probes_.sample(top_, cycle_);
     top_.clk = clock;
     top_.eval();
 #if VM_TRACE
@@ -321,6 +333,7 @@ class Bench {
   Vtop top_;
   std::vector<Channel> channels_;
   std::vector<Channel*> by_kind_[3];
+  Probes probes_;
   Buffer header_;
   std::minstd_rand junk_;
   int64_t cycle_ = 0, start_ = 0;

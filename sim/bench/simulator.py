@@ -88,6 +88,10 @@ class Session:
         self._fault = log.fault
         return log
 
+    def forget_fault(self) -> None:
+        """Go on after a fault, in a simulation that the next burst puts back into an earlier state."""
+        self._fault = None
+
     def _complaint(self, log: Log) -> Fault | None:
         """A `$error` or a failed assertion. Icarus only prints it, even in the middle of a line, and carries on."""
         printed = os.pread(self._output.fileno(), os.fstat(self._output.fileno()).st_size - self._seen, self._seen)

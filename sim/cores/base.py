@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
+from amaranth.lib.wiring import Component
 
 from htmtwin.arrays import Ints
 from htmtwin.hdl.interface import Port, Stream, TracePort
@@ -123,6 +124,10 @@ class Core(ABC, Generic[WorkloadT, BatchT]):
     def pictures(self, batch: BatchT) -> dict[str, Ints]:
         """A batch's frames, as arrays for the report."""
         return {}
+
+    def reference(self) -> "tuple[Core[WorkloadT, BatchT], Component] | None":
+        """This core with all its ports and a blank state, and htmtwin's own hardware of it, to measure coverage on."""
+        return None
 
     def without_control(self) -> "Core[WorkloadT, BatchT]":
         """The same core with its optional control port left out."""

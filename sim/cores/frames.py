@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from amaranth.lib.wiring import Component
 
 from htmtwin.arrays import Ints
 from htmtwin.data.frames import Workload
@@ -14,7 +15,7 @@ from htmtwin.errors import InputError, suggestion
 from htmtwin.golden.pipeline import Pipeline, build_pipeline
 from htmtwin.hdl.export import TOP, export_verilog
 from htmtwin.hdl.interface import MALFORMED, Flag, Interface, value_dtype
-from htmtwin.hdl.top import build_interface
+from htmtwin.hdl.top import build_interface, build_top
 from htmtwin.kinds import hardware_of
 from htmtwin.sim.bench.protocol import Columns, Log, column
 from htmtwin.sim.cores.base import Core
@@ -69,6 +70,11 @@ class FrameCore(Core[Workload, FrameBatch]):
 
     def without_control(self) -> "FrameCore":
         return FrameCore(self.interface, self.state, self._stages, control=False)
+
+    def reference(self) -> tuple["FrameCore", Component]:
+        design = self.interface.design
+        blank = None if self.state is None else build_pipeline(design).state
+        return type(self)(self.interface, blank), build_top(design, blank)
 
     @property
     def skipped(self) -> list[str]:

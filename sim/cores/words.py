@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from amaranth.lib.wiring import Component
 
 from htmtwin.arrays import Bools, Ints
 from htmtwin.bits import pack_bytes, pack_rows, read_field, to_bits
@@ -15,6 +16,7 @@ from htmtwin.golden.pipeline import Pipeline
 from htmtwin.golden.words import Words, WordStage
 from htmtwin.hdl.cores.words.export import READER_TOP, WORDS_TOP, export_reader, export_words
 from htmtwin.hdl.cores.words.interface import Contents, WordFlag, WordInterface
+from htmtwin.hdl.cores.words.top import WordsTop
 from htmtwin.hdl.interface import MALFORMED, Flag, StateArray, value_dtype
 from htmtwin.sim.bench.protocol import Columns, Log, column
 from htmtwin.sim.cores.base import Core
@@ -131,6 +133,10 @@ class WordCore(Core[WordBatch, WordBatch]):
     def export(self, folder: Path, name: str = "") -> Path:
         return export_words(self.interface, self.contents, folder, name)
 
+    def reference(self) -> "tuple[WordCore, Component] | None":
+        blank = Contents(self.contents.lexicon[:0], 0, 0)
+        return WordCore(self.interface, blank), WordsTop(self.interface, blank)
+
     def golden(self) -> WordGolden:
         return WordGolden(self.design, self.contents, self.control.dtype, None)
 
@@ -242,6 +248,9 @@ class ReaderCore(WordCore):
     def export(self, folder: Path, name: str = "") -> Path:
         design, state = self.recognizer.interface.design, self.recognizer.state
         return export_reader(design, state, self.interface, self.contents, folder, name)
+
+    def reference(self) -> None:
+        """Each half has a check of its own."""
 
     def golden(self) -> WordGolden:
         return WordGolden(self.design, self.contents, self.control.dtype, self.recognizer.golden())
