@@ -15,7 +15,7 @@ PIP = .venv/bin/python -m pip install --quiet --no-compile
 	formal vectors bitstream report doctor clean iverilog verilator ngspice yosys-abc
 
 sim: iverilog ## Simulate the Verilog in Icarus and compare it with the golden model
-	@$(HTMTWIN) sim $(SUBJECT) $(INPUT) $(ARGS)
+	@$(HTMTWIN) sim $(SUBJECT) --simulator icarus $(INPUT) $(ARGS)
 
 demo: verilator learn-extra ## Watch the hardware learn to read digits from the built-in sample
 	@$(HTMTWIN) sim digits --simulator fast --train 2000 --test 1000 $(ARGS)

@@ -8,9 +8,10 @@ from htmtwin.data.frames import Workload
 from htmtwin.design import PipelineDesign
 from htmtwin.hdl.synth.flow import Synthesis
 from htmtwin.hdl.top import build_interface
+from htmtwin.sim.build import SimulatorName
 from htmtwin.sim.check import Options
 from htmtwin.sim.result import CheckResult
-from htmtwin.sim.run import SimulatorName, simulate
+from htmtwin.sim.run import simulate
 
 
 def check_netlist(

@@ -67,6 +67,9 @@ class CheckResult:
     comparison: Comparison = field(default_factory=Comparison)
     checked: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
+    not_simulated: list[str] = field(default_factory=list)
+    undriven: list[str] = field(default_factory=list)
+    simulator: Literal["icarus", "fast"] | None = None
     reference: str = "the golden model"
     tolerance: str = "bit for bit"
     failed_in: str | None = None
@@ -141,15 +144,21 @@ class CheckResult:
     def verdict(self) -> str:
         """One line: whether it passed, what was checked, and all that was not."""
         subject = ", ".join(self.checked) or "the hardware"
+        undriven = f" Inputs that nothing drives (see --port): {', '.join(self.undriven)}." * bool(self.undriven)
         if not self.passed:
             where = f" in {self.failed_in}" if self.failed_in else ""
             if not self.comparison.mismatches:
                 return f"FAIL{where}: nothing of {subject} was compared."
-            return f"FAIL{where}: {self.comparison.mismatches:,} mismatch(es) between {subject} and {self.reference}."
-        lists = {"Skipped": self.skipped, "Coverage bins left empty": self.empty_bins}
+            count = self.comparison.mismatches
+            return f"FAIL{where}: {count:,} mismatch(es) between {subject} and {self.reference}.{undriven}"
+        lists = {
+            "Not simulated": self.not_simulated,
+            "Skipped": self.skipped,
+            "Coverage bins left empty": self.empty_bins,
+        }
         gaps = "".join(f" {title}: {', '.join(names)}." for title, names in lists.items() if names)
         verb = "agree" if len(self.checked) > 1 else "agrees"
-        return f"PASS: {subject} {verb} with {self.reference}, {self.tolerance}.{gaps}"
+        return f"PASS: {subject} {verb} with {self.reference}, {self.tolerance}.{gaps}{undriven}"
 
     def as_dict(self) -> dict[str, Any]:
         """All but the arrays, as `--json` and result.json give it."""

@@ -4,9 +4,9 @@ import functools
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from htmtwin.arrays import Ints
 from htmtwin.data.frames import Workload
@@ -15,12 +15,11 @@ from htmtwin.files import atomic_path, remove_output
 from htmtwin.hdl.interface import Operation
 from htmtwin.kinds import kind_of
 from htmtwin.progress import announce
-from htmtwin.sim.bench.icarus import build_icarus
 from htmtwin.sim.bench.protocol import edge_time_ns
 from htmtwin.sim.bench.simulator import STOOD_STILL, Simulator
 from htmtwin.sim.bench.sources import Sources
 from htmtwin.sim.bench.unknown_bits import Fill, Variants
-from htmtwin.sim.bench.verilator import build_fast
+from htmtwin.sim.build import SimulatorName, prepare, suitable_simulators
 from htmtwin.sim.check import TRACES, Check, Options
 from htmtwin.sim.cores.base import AnyCore
 from htmtwin.sim.failure import explain
@@ -28,8 +27,7 @@ from htmtwin.sim.replay import CASE_FOLDER, REPLAY, Case, isolate, load_case, re
 from htmtwin.sim.result import CORNERS, READ_BACK, WORKLOAD, CheckResult
 from htmtwin.sim.stimulus.steps import FIRST_RESET_CYCLES, Commands, Step
 
-SimulatorName = Literal["icarus", "fast"]
-BUILDERS: dict[str, Callable[..., Simulator]] = {"icarus": build_icarus, "fast": build_fast}
+MOST_FRAMES_TRACED_UNASKED = 2000
 OUTPUTS = (*TRACES, "waves.fst", "waves.vcd")
 
 
@@ -38,7 +36,7 @@ def simulate(
     workload: Workload,
     out: Path,
     *,
-    simulator: SimulatorName = "icarus",
+    simulator: SimulatorName | None = "icarus",
     verilog: Path | Sources | None = None,
     state: Mapping[str, Ints] | None = None,
     stages: Sequence[str] | None = None,
@@ -65,7 +63,7 @@ def check_verilog(
     workload: Any,
     out: Path,
     *,
-    simulator: SimulatorName = "icarus",
+    simulator: SimulatorName | None = "icarus",
     verilog: Path | Sources | None = None,
     all_traces: bool = False,
     waves: bool = False,
@@ -75,6 +73,7 @@ def check_verilog(
     """Check `verilog`, or else the core's export, and leave traces and any failing case in `out`.
 
     Icarus writes golden.jsonl and hardware.jsonl whole; the fast simulator only around a mismatch, unless `all_traces`.
+    With None for `simulator` one is chosen, and a short workload's traces are whole in either.
     `replay` names the folder of a saved case, which is then run in place of the whole check, with a waveform.
     """
     start = time.perf_counter()
@@ -85,13 +84,15 @@ def check_verilog(
     if not replay:
         remove_case(out)
     sources, waves = sources or Sources.of(core.export(out)), waves or bool(replay)
-    options = options.but(
-        traces="all" if all_traces or simulator == "icarus" else "mismatch",
-        jobs=options.jobs if simulator == "fast" and not waves else 1,
-    )
+    frames = sum(core.counts(workload))
+    simulators = [simulator] if simulator else suitable_simulators(core, frames, options.corner_rounds, sources)
+    all_traces |= not simulator and frames <= MOST_FRAMES_TRACED_UNASKED
     with tempfile.TemporaryDirectory(prefix="htmtwin-") as scratch:
-        build = functools.partial(
-            BUILDERS[simulator], sources, sources.find_top(core.top), scratch=Path(scratch), waves=waves
+        target = prepare(core, sources, simulators, Path(scratch), own=not verilog)
+        simulator, build = target.simulator, functools.partial(target.build, waves=waves)
+        options = options.but(
+            traces="all" if all_traces or simulator == "icarus" else "mismatch",
+            jobs=options.jobs if simulator == "fast" and not waves else 1,
         )
         built = build(core.channels)
         if _control_is_tied_off(core, built, options):
@@ -107,7 +108,8 @@ def check_verilog(
             result = _whole_check(core, workload, built, options, out)
             if variants and verilog and result.passed and options.corner_rounds != 0:
                 _check_unknown_bits(core, workload, variants, options, result, out)
-    result.checked = [str(path) for path in sources.files]
+    result.checked, result.not_simulated = list(map(str, target.usage.files)), target.usage.left_out
+    result.simulator, result.undriven = simulator, list(target.undriven)
     result.total_seconds = time.perf_counter() - start
     return result
 

@@ -13,7 +13,12 @@ if TYPE_CHECKING:
     from htmtwin.sim.result import CheckResult
 
 
-def add_checking(parser: argparse.ArgumentParser) -> None:
+SIMULATORS = {"icarus": "Icarus Verilog", "fast": "Verilator"}
+
+
+def add_checking(parser: argparse.ArgumentParser, *other_simulators: str) -> None:
+    choosing = "default: fast where Icarus would be slow and Verilator is installed"
+    parser.add_argument("--simulator", choices=(*SIMULATORS, *other_simulators), type=str.lower, help=choosing)
     pausing = "pause the workload's streams on this share of clocks"
     parser.add_argument("--stalls", type=count, choices=range(96), default=0, metavar="PERCENT", help=pausing)
     parser.add_argument("--corners", type=count, metavar="N", help="rounds of random traffic (default: until covered)")
@@ -53,8 +58,13 @@ def failure_lines(found: "CheckResult") -> list[str]:
         "Traces": failure and failure.case,
         "Replay": failure and failure.replay,
         "Waveform": found.waveform_advice,
+        "Simulator": SIMULATORS.get(found.simulator or ""),
     }
     return [f"  {title:<12}{text}" for title, text in rows.items() if text]
+
+
+def time_line(found: "CheckResult") -> str:
+    return f"  Time        {found.sim_seconds:.1f} s in {SIMULATORS[str(found.simulator)]}"
 
 
 def coverage_line(found: "CheckResult") -> str:

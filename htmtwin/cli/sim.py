@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from htmtwin.cli.checking import add_checking, coverage_line, failure_lines, note_replay, options_from
+from htmtwin.cli.checking import add_checking, coverage_line, failure_lines, note_replay, options_from, time_line
 from htmtwin.cli.common import Outcome, add_data, add_out, out_folder, positive
 from htmtwin.cli.hardware import add_as_train, add_subject, subject_from, with_history, workload_from
 from htmtwin.cli.sources import add_sources, sources_from
@@ -18,7 +18,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_subject(parser)
     add_data(parser)
     add_as_train(parser)
-    parser.add_argument("--simulator", choices=("icarus", "fast"), default="icarus", type=str.lower)
     add_sources(parser)
     only = "check only these stages; ports that they do not need may be absent"
     parser.add_argument("--stages", nargs="+", action="extend", metavar="STAGE", help=only)
@@ -61,7 +60,7 @@ def run(args: argparse.Namespace) -> Outcome:
         workload.save_preview(out / "inputs.npz", around=found.comparison.first.frame or 0)
     note_replay(found, args.argv)
     write_junit(found, out / "junit.xml")
-    lines = [found.verdict, *(_summary(found, args.simulator) if found.passed else failure_lines(found))]
+    lines = [found.verdict, *(_summary(found) if found.passed else failure_lines(found))]
     matches = {}
     if found.passed and found.scores is not None:
         matches = {
@@ -76,7 +75,6 @@ def run(args: argparse.Namespace) -> Outcome:
         model = with_history(args, subject, Model(design, found.state, workload.class_names), found.trained > 0)
         lines.append(f"  Model       {model.save(save_model)}")
     result = {
-        "simulator": args.simulator,
         **found.as_dict(),
         "confusion": workload.confusion(found.winners, design.classes),
         "class_names": workload.class_names,
@@ -86,14 +84,14 @@ def run(args: argparse.Namespace) -> Outcome:
     return Outcome(result, "\n".join([*lines, f"  Files       {out}"]), found.passed)
 
 
-def _summary(found: "CheckResult", simulator: str) -> list[str]:
+def _summary(found: "CheckResult") -> list[str]:
     read_back = f"{found.state_read:,} of the {found.state_size:,} learned values" if found.state_read else "not run"
     lines = [
         f"  Frames      {found.trained:,} trained, {found.tested:,} tested, in {found.cycles:,} clock cycles",
         f"  Compared    {found.values_compared:,} values, 0 mismatches; {found.saturations:,} counters clamped",
         f"  Read back   {read_back}",
         coverage_line(found),
-        f"  Time        {found.sim_seconds:.1f} s in {'Icarus Verilog' if simulator == 'icarus' else 'Verilator'}",
+        time_line(found),
     ]
     if found.accuracy is not None:
         lines.append(f"  Accuracy    {found.accuracy:.2%}, from the hardware's own outputs")

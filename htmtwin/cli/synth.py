@@ -55,8 +55,8 @@ def run(args: argparse.Namespace) -> Outcome:
     from htmtwin.hdl.synth.flow import DoesNotFit, refuse_early, synthesize, too_large
     from htmtwin.hdl.synth.standard_cells import map_to_cells
     from htmtwin.hdl.synth.targets import find_target
+    from htmtwin.sim.build import SimulatorName
     from htmtwin.sim.netlist import check_netlist
-    from htmtwin.sim.run import SimulatorName
 
     subject, target, route = subject_from(args), find_target(args.target), not args.no_route
     refuse_early(target, route)

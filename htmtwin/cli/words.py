@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from htmtwin.cli.checking import add_checking, coverage_line, failure_lines, note_replay, options_from
+from htmtwin.cli.checking import add_checking, coverage_line, failure_lines, note_replay, options_from, time_line
 from htmtwin.cli.common import Outcome, add_data, add_out, count, out_folder, positive
 from htmtwin.cli.hardware import add_subject, subject_from
 from htmtwin.cli.sources import add_sources, sources_from
@@ -26,10 +26,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_data(parser)
     parser.add_argument("--read", type=Path, nargs="+", metavar="IMAGE", help="run these scanned words, not --data's")
     parser.add_argument("--expect", metavar="WORD", help="check the scanned words against this one")
-    parser.add_argument("--simulator", choices=("icarus", "fast", "none"), default="icarus", type=str.lower)
     parser.add_argument("--chained", action="store_true", help="also export and check it behind the recognizer")
     add_sources(parser)
-    add_checking(parser)
+    add_checking(parser, "none")
     parser.add_argument("--name", default="", help="prefix for every module")
     add_out(parser)
 
@@ -129,6 +128,7 @@ def _verdict(found: "CheckResult") -> list[str]:
         f"  Words       {found.frames:,} in {found.cycles:,} clock cycles",
         f"  Compared    {found.comparison.values_compared:,} values, 0 mismatches",
         coverage_line(found),
+        time_line(found),
     ]
 
 

@@ -9,9 +9,10 @@ from typing import Any
 from htmtwin.arrays import Ints
 from htmtwin.data.frames import Workload
 from htmtwin.design import PipelineDesign
+from htmtwin.sim.build import SimulatorName
 from htmtwin.sim.check import Options
 from htmtwin.sim.result import CheckResult
-from htmtwin.sim.run import SimulatorName, simulate
+from htmtwin.sim.run import simulate
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,11 @@ from cocotb_tools import config
 
 from htmtwin import tools
 from htmtwin.errors import InputError, MissingTool
+from htmtwin.hdl.interface import Port
 from htmtwin.sim.bench.protocol import SETTINGS_VARIABLE, Channel
 from htmtwin.sim.bench.simulator import Simulator
 from htmtwin.sim.bench.sources import SafePaths, Sources, as_sources
+from htmtwin.sim.bench.usage import Elaboration, Module
 
 DUMPER = """module htmtwin_waves;
   reg [8 * 4096 - 1:0] path;
@@ -70,11 +72,24 @@ def build_icarus(
     return Simulator(top, channels, command, environment, sources.working_folder, dump)
 
 
+def elaborate_icarus(sources: Sources, top: str, scratch: Path) -> Elaboration:
+    """Read from the compiled program, which lists every scope with its ports and the number of its file."""
+    text = compile_icarus(sources, [top], scratch).read_bytes()
+    listed = re.findall(rb'(?m)^\s*"(.*)";$', text.rpartition(b":file_names")[2])
+    safe = SafePaths(scratch, sources)
+    files = [safe.real(os.fsdecode(name)) for name in listed]
+    scopes = re.findall(rb'\.scope module, "(?:\\.|[^"])*" "((?:\\.|[^"])*)" (\d+) \d+(?:, (\d+) \d+)?', text)
+    modules = frozenset(Module(files[int(home or file)], name.decode("latin-1")) for name, file, home in scopes)
+    header = re.search(rb'\.scope module, "[^"]*" "[^"]*" \d+ \d+;((?:\s+\..*)*)', text)
+    ports = re.findall(r'/(INPUT|OUTPUT) (\d+) "(.+)";', header[1].decode("latin-1") if header else "")
+    return Elaboration(tuple(Port(name, kind == "INPUT", int(width), "") for kind, width, name in ports), modules)
+
+
 def compile_icarus(
     sources: Sources, tops: Sequence[str], scratch: Path, generation: str = "2012", own_files: Sequence[str] = ()
 ) -> Path:
     """The program for `vvp`, made in `scratch` of the sources and of `own_files`, which are in that folder."""
-    icarus, safe = tools.require(tools.ICARUS), SafePaths(scratch)
+    icarus, safe = tools.require(tools.ICARUS), SafePaths(scratch, sources)
     (scratch / "options.f").write_text("+timescale+1ns/1ps\n")
     arguments = [
         *("-grelative-include", "-f", "options.f", "-o", "sim.vvp"),

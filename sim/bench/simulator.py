@@ -43,7 +43,7 @@ def check_ports(widths: Mapping[str, int], channels: Sequence[Channel], top: str
     wanted = {"clk": 1, "rst": 1} | {name: width for channel in present for name, width in channel.ports.items()}
     for name, width in wanted.items():
         if name not in widths:
-            advice = "`htmtwin verilog` writes the port table of a design"
+            advice = f"`htmtwin verilog` writes the port table of a design, `--port {name}=NAME` gives your name for it"
             if name.startswith(("trace_", "s_ctrl", "m_ctrl")):
                 advice += ", and `--stages score winner` needs only the pixel and result streams"
             raise InputError(f"module {top} has no port {name}; {advice}")

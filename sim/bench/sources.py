@@ -18,12 +18,17 @@ _INSTANTIATED = re.compile(rf"\b({NAME})(?=\s*#|\s+{NAME}\s*[(\[])")
 
 @dataclass(frozen=True)
 class Sources:
-    """Verilog or SystemVerilog files, in the order in which they are compiled. A define is `NAME=VALUE`."""
+    """Verilog or SystemVerilog files, in the order in which they are compiled. A define is `NAME=VALUE`.
+
+    The `named` files came from no list, so each must be used. `ports` are settings of `--port`.
+    """
 
     files: tuple[Path, ...]
     top: str | None = None
     includes: tuple[Path, ...] = ()
     defines: tuple[str, ...] = ()
+    named: tuple[Path, ...] = ()
+    ports: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -33,6 +38,7 @@ class Sources:
         includes: Iterable[str | Path] = (),
         defines: Iterable[str] = (),
         filelists: Iterable[str | Path] = (),
+        ports: Iterable[str] = (),
     ) -> "Sources":
         """The files of the file lists and then `files`. `top` and `defines` win over what the lists say."""
         listed = FileList()
@@ -55,26 +61,22 @@ class Sources:
             raise InputError(f"--top must be a module's name, got {top!r}")
         macros = dict(map(_macro, [*listed.defines, *defines]))
         paths += _from_libraries(paths, listed)
-        return cls(paths, top, folders, tuple(f"{name}={value}" for name, value in macros.items()))
+        given = {Path(file).resolve() for file in files}
+        named = tuple(path for path in paths if path.resolve() in given)
+        return cls(paths, top, folders, tuple(f"{name}={value}" for name, value in macros.items()), named, tuple(ports))
 
     def __str__(self) -> str:
-        more = len(self.files) - FILES_NAMED
-        return ", ".join(map(str, self.files[:FILES_NAMED])) + (f" and {more:,} more" if more > 0 else "")
+        return some(self.files)
 
-    def arguments(self) -> list[str]:
-        """The options that name these sources on a command line."""
-        return [
-            *(f"--verilog={path}" for path in self.files),
-            *([f"--top={self.top}"] if self.top else []),
-            *(f"-I{folder}" for folder in self.includes),
-            *(f"-D{define}" for define in self.defines),
-        ]
+    @property
+    def modules(self) -> list[str]:
+        return sorted({name for path in self.files for name in _DECLARED.findall(code_of(path))})
 
     def find_top(self, usual: str) -> str:
         """The module that was asked for, or else the one whose name is `usual`, with or without a prefix."""
         if self.top:
             return self.top
-        modules = sorted({name for path in self.files for name in _DECLARED.findall(_code(path))})
+        modules = self.modules
         found = [usual] if usual in modules else [name for name in modules if name.endswith(f"_{usual}")]
         if len(found) != 1:
             choices = ", ".join((found or modules)[:20]) or "none"
@@ -97,9 +99,15 @@ class Sources:
     @property
     def working_folder(self) -> Path:
         """Where to simulate: the first file's folder, unless another holds more of the files that `$readmemh` names."""
-        names = {name for path in self.files for name in re.findall(r'\$readmem[hb]\s*\(\s*"([^"]+)"', _code(path))}
+        names = {name for path in self.files for name in re.findall(r'\$readmem[hb]\s*\(\s*"([^"]+)"', code_of(path))}
         folders = (self.files[0].parent, *self.search_folders)
         return max(folders, key=lambda folder: sum((folder / name).is_file() for name in names)).absolute()
+
+
+def some(names: Sequence[object]) -> str:
+    """The first few of a list, and how many more there are."""
+    more = len(names) - FILES_NAMED
+    return ", ".join(map(str, names[:FILES_NAMED])) + (f" and {more:,} more" if more > 0 else "")
 
 
 def as_sources(rtl: Sources | Sequence[Path]) -> Sources:
@@ -112,9 +120,11 @@ class SafePaths:
     Both simulators paste paths into Verilog strings, so a quote in one breaks them; such a path gets a link.
     """
 
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, sources: Sources) -> None:
         self._scratch = scratch
         self._links: dict[Path, str] = {}
+        for path in (*sources.search_folders, *sources.files):
+            self(path)
 
     def __call__(self, path: Path) -> str:
         path = path.absolute()
@@ -133,6 +143,10 @@ class SafePaths:
         else:
             link.symlink_to(path)
         return name
+
+    def real(self, name: str) -> Path:
+        """The file that a tool calls by this name."""
+        return (self._scratch / self.restore(name)).resolve()
 
     def restore(self, message: str) -> str:
         """A tool's message with the real paths."""
@@ -156,8 +170,9 @@ def _macro(define: str) -> tuple[str, str]:
     return name, value if equals else "1"
 
 
-def _code(path: Path) -> str:
-    return _COMMENT.sub(lambda found: found[1] or " ", path.read_text("latin-1"))
+def code_of(path: Path) -> str:
+    """A file's text without its comments."""
+    return _COMMENT.sub(lambda found: found[1] or " ", path.read_text("latin-1").removeprefix("\xef\xbb\xbf"))
 
 
 def _from_libraries(files: Sequence[Path], listed: FileList) -> tuple[Path, ...]:
@@ -167,12 +182,12 @@ def _from_libraries(files: Sequence[Path], listed: FileList) -> tuple[Path, ...]
         if library.is_dir():
             homes |= {path.stem: path for suffix in listed.extensions for path in library.glob(f"*{suffix}")}
         else:
-            homes |= dict.fromkeys(_DECLARED.findall(_code(library)), library)
+            homes |= dict.fromkeys(_DECLARED.findall(code_of(library)), library)
     added: list[Path] = []
     declared: set[str] = set()
     used: set[str] = set()
     while homes and files:
-        for code in map(_code, files):
+        for code in map(code_of, files):
             declared.update(_DECLARED.findall(code))
             used.update(_INSTANTIATED.findall(code))
         files = sorted({homes[name] for name in (used - declared) & homes.keys()} - set(added))

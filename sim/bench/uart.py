@@ -13,7 +13,7 @@ from htmtwin.errors import InputError
 from htmtwin.hdl.board.wire import BITS_A_BYTE
 from htmtwin.sim.bench.protocol import Burst, Channel
 from htmtwin.sim.bench.simulator import Session, Simulator
-from htmtwin.sim.run import BUILDERS
+from htmtwin.sim.build import BUILDERS
 
 # The fewest at which the receiver works, since every clock has to be simulated.
 CLOCKS_A_BIT = Fraction(4)

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import inspect
+import json
 import os
 import re
 import shutil
@@ -16,11 +17,13 @@ from filelock import FileLock
 from htmtwin import tools
 from htmtwin.errors import InputError, MissingTool
 from htmtwin.files import cache_folder, replacing
+from htmtwin.hdl.interface import Port
 from htmtwin.progress import announce
 from htmtwin.sim.bench.harness import channels_header
 from htmtwin.sim.bench.protocol import Channel
 from htmtwin.sim.bench.simulator import Simulator
 from htmtwin.sim.bench.sources import SafePaths, Sources, as_sources
+from htmtwin.sim.bench.usage import Elaboration, Module
 
 HARNESS = Path(__file__).with_name("harness.cpp")
 OPTIONS = (
@@ -32,6 +35,11 @@ OPTIONS = (
 # Optimising thousands of LUTs takes the C++ compiler many times longer than the simulation that it would speed up.
 FPGA_NETLIST = re.compile(rb"^module (SB_)?LUT4\b", re.MULTILINE)
 CACHED_FILES = 128
+_FOLDER = re.compile(rb'(?m)^(`line \d+ ")[^"\n]*/')
+_LANDMARK = re.compile(
+    rb'`line \d+ "(?P<file>[^"\n]*)"|"(?:\\.|[^"\\\n])*"|\\\S+|(?P<end>\bendmodule\b)'
+    rb"|\b(?:macro)?module\s+(?:automatic\s+|static\s+)?(?P<name>[\w$]+)"
+)
 
 
 def build_fast(
@@ -75,7 +83,8 @@ def compile_model(
     # make cannot work in a folder with a space in its name, which the user's may have.
     with tempfile.TemporaryDirectory(prefix="htmtwin-") as name:
         folder = Path(name)
-        text = edit(_preprocess(verilator, sources, folder))
+        # The files' names are kept for messages, but not their folders, for the cache.
+        text = edit(_FOLDER.sub(rb"\1", _preprocess(verilator, sources, folder)))
         optimise = 0 if FPGA_NETLIST.search(text) else optimise
         recipe = (Path(path).read_bytes() for path in (main, __file__, inspect.getfile(header)))
         program = cache / "models" / _digest(toolchain, text, top, header_key, str(optimise), *recipe)
@@ -85,7 +94,7 @@ def compile_model(
                 (folder / "design.v").write_bytes(text)
                 shutil.copyfile(main, folder / "main.cpp")
                 _verilate(verilator, sources, [*OPTIONS, *options, "--top-module", top, "design.v", "main.cpp"], folder)
-                (folder / "channels.h").write_text(header(_port_widths((folder / "Vtop.h").read_text())))
+                (folder / "channels.h").write_text(header({port.name: port.width for port in _ports(folder)}))
                 _make(verilator, folder, cache / "models", toolchain, optimise)
                 with replacing(program) as partial:
                     shutil.copy(folder / "model", partial)
@@ -94,9 +103,40 @@ def compile_model(
     return program
 
 
+def elaborate_fast(sources: Sources, top: str, scratch: Path) -> Elaboration:
+    """Each module gets a numbered line of C++, and those that are in the model were used. This too is cached."""
+    verilator, safe = tools.require(tools.VERILATOR), SafePaths(scratch, sources)
+    modules: list[Module] = []
+    place = {"file": "", "name": ""}
+
+    def marked(found: re.Match[bytes]) -> bytes:
+        place.update({key: os.fsdecode(found[key]) for key in place if found[key]})
+        if not found["end"]:
+            return found[0]
+        modules.append(Module(safe.real(place["file"]), place["name"]))
+        return b'initial $c("htmtwin_module(%d);"); endmodule' % (len(modules) - 1)
+
+    text = _FOLDER.sub(rb"\1", _LANDMARK.sub(marked, _preprocess(verilator, sources, scratch)))
+    kept = cache_folder() / "verilator" / "models" / _digest(str(verilator), text, top, Path(__file__).read_bytes())
+    if not kept.exists():
+        with tempfile.TemporaryDirectory(prefix="htmtwin-") as name:
+            folder = Path(name)
+            (folder / "design.v").write_bytes(text)
+            _verilate(verilator, sources, [*OPTIONS, "--top-module", top, "design.v"], folder)
+            lines = (re.findall(rb"htmtwin_module\((\d+)\)", path.read_bytes()) for path in folder.glob("*.cpp"))
+            found = _ports(folder), sorted({int(number) for numbers in lines for number in numbers})
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(kept) as partial:
+            partial.write_text(json.dumps(found))
+    kept.touch()
+    ports, used = json.loads(kept.read_text())
+    ports = [Port(_verilog_name(name), *rest) for name, *rest in ports]
+    return Elaboration(tuple(ports), frozenset(modules[number] for number in used))
+
+
 def _preprocess(verilator: tools.Installed, sources: Sources, folder: Path) -> bytes:
-    """All the sources as one text. It keeps the files' names for messages, but not their folders, for the cache."""
-    safe = SafePaths(folder)
+    """All the sources as one text."""
+    safe = SafePaths(folder, sources)
     options = {"cwd": folder, "env": verilator.environment(), "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     # Verilator looks beside the including file last, so folders that the user did not name must not come before that.
     for folders in (sources.includes, sources.search_folders):
@@ -109,7 +149,7 @@ def _preprocess(verilator: tools.Installed, sources: Sources, folder: Path) -> b
         with tools.child_process([verilator.path, *arguments], **options) as process:
             text, complaint = process.communicate()
         if process.returncode == 0:
-            return re.sub(rb'(?m)^(`line \d+ ")[^"\n]*/', rb"\1", text)
+            return bytes(text)
     message = safe.restore(complaint.decode(errors="replace"))
     raise InputError(f"Verilator could not compile {sources}:\n{message[:2000]}")
 
@@ -162,6 +202,11 @@ def _digest(*parts: str | bytes) -> str:
     return hashlib.sha256(b"".join(digests)).hexdigest()[:32]
 
 
-def _port_widths(model_header: str) -> dict[str, int]:
-    ports = re.findall(r"VL_(?:IN|OUT)(?:8|16|64|W)?\(&(\w+),(\d+),(\d+)", model_header)
-    return {name: int(high) - int(low) + 1 for name, high, low in ports}
+def _ports(folder: Path) -> list[Port]:
+    """Those of the model in a folder, by their names in C++."""
+    ports = re.findall(r"VL_(IN|OUT)(?:8|16|64|W)?\(&(\w+),(\d+),(\d+)", (folder / "Vtop.h").read_text())
+    return [Port(name, kind == "IN", int(high) - int(low) + 1, "") for kind, name, high, low in ports]
+
+
+def _verilog_name(name: str) -> str:
+    return re.sub(r"__0([0-9A-F]{2})", lambda code: chr(int(code[1], 16)), name.removeprefix("__SYM__"), flags=re.I)

@@ -18,9 +18,10 @@ from htmtwin.golden.run import run_golden
 from htmtwin.hdl.export import export_verilog
 from htmtwin.hdl.top import build_interface
 from htmtwin.sim.bench.sources import Sources
+from htmtwin.sim.build import BUILDERS
 from htmtwin.sim.check import Check, Options
 from htmtwin.sim.cores.frames import FrameCore
-from htmtwin.sim.run import BUILDERS, simulate
+from htmtwin.sim.run import simulate
 
 TINY = load_design("tiny")
 CORE, WORKLOAD = FrameCore(build_interface(TINY)), random_workload(TINY, 6, 4)

@@ -147,7 +147,7 @@ def test_the_top_is_found_by_name(write):
         Sources.of(left, right).find_top("htm_top")
 
 
-def test_the_options_add_up_and_can_be_repeated_on_a_command_line(write):
+def test_the_options_add_up(write):
     def parse(*arguments):
         parser = argparse.ArgumentParser()
         parser.add_argument("design", nargs="?")
@@ -159,7 +159,7 @@ def test_the_options_add_up_and_can_be_repeated_on_a_command_line(write):
     sources, design = parse(
         "-I.", "-D", "A", "-DB=x y", "--top=t", "--verilog", "a.v", "b.v", "--verilog", "c.v", "tiny"
     )
-    assert (sources, design) == (Sources(files, "t", (Path(),), ("A=1", "B=x y")), "tiny")
-    assert parse(*sources.arguments())[0] == sources and parse("tiny")[0] is None
+    assert (sources, design) == (Sources(files, "t", (Path(),), ("A=1", "B=x y"), files), "tiny")
+    assert parse("tiny")[0] is None
     with pytest.raises(InputError, match="name its files"):
         parse("-DA")
