@@ -1,9 +1,11 @@
 """Model files: a NumPy `.npz` of plain arrays and one JSON text, so that loading one never runs code from it."""
 
+import contextlib
 import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -113,10 +115,10 @@ class Model:
         return Path(path)
 
     def settle(self, design: Design, where: object = "the model") -> Design:
-        """`design` with the two keys that training takes from the data. It may differ only in its hardware."""
+        """`design` with the keys that training takes from the data. It may differ only in its hardware."""
         keys: dict[str, Any] = {"classes": self.design.classes} if design.classes == self.classes_asked else {}
-        if design.preprocess.content == "auto":
-            keys["preprocess.content"] = self.design.preprocess.content
+        with contextlib.suppress(AttributeError):  # of another kind, as the difference below will say
+            keys |= {key: attrgetter(key)(self.design) for key in design.left_to_data}
         design = with_keys(design, keys)
         if difference := design_difference(design, self.design):
             raise InputError(f"the design is not that of {where}: {difference}")

@@ -77,6 +77,11 @@ class Design(Section):
         """The shape, lowest value and highest value of each learned array; empty where training decides the shapes."""
         return {}
 
+    @property
+    def left_to_data(self) -> list[str]:
+        """The dotted keys, in sections, whose values training takes from its data."""
+        return ["preprocess.content"] if self.preprocess.content == "auto" else []
+
     def check_changed(self, keys: Set[str]) -> None:
         """Refuse dotted keys that were just set, but can have no effect."""
 
@@ -91,6 +96,7 @@ class PipelineDesign(Design):
     description: ClassVar[str] = "a design with hardware (a block or coincidence pooler)"
     keeps_spare_classes: ClassVar[bool] = True
     lowest_score_wins: ClassVar[bool] = False
+    matching_changes_state: ClassVar[bool] = False  # as it does where a frame is the context of the next
     unit: ClassVar[str] = "frame"
 
     hardware: Hardware = Hardware()
@@ -138,6 +144,11 @@ class PipelineDesign(Design):
     def frame_stages(self, train: bool) -> tuple[str, ...]:
         """The stages that a training frame, or a test frame, has."""
         raise NotImplementedError
+
+    @property
+    def result_stages(self) -> tuple[str, ...]:
+        """The stages whose values, a beat each, are a frame's result. A frame that lacks them gets one beat."""
+        return ("score", "winner")
 
     @property
     def score_scale(self) -> float | None:
