@@ -3,7 +3,7 @@
 import reprlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from pydantic import ValidationError
@@ -11,17 +11,19 @@ from pydantic import ValidationError
 from htmtwin.analog.crossbar.measurements import read_measurements
 from htmtwin.data.formats.tables import ENDINGS as TABLE_ENDINGS
 from htmtwin.data.limits import check_limit
-from htmtwin.design.device import BUILT_IN, DEVICE_VERSION, Device
+from htmtwin.design.device import BUILT_IN, DEVICE_VERSION, Columns, Device
 from htmtwin.design.loading import first_problem, read_yaml
-from htmtwin.design.section import lower_keys
+from htmtwin.design.section import Section, lower_keys
 from htmtwin.errors import InputError, suggestion
 from htmtwin.text import read_text
 
 SPICE_SUFFIXES = {".cir", ".ckt", ".lib", ".sp", ".spi", ".spice", ".sub", ".subckt"}
 MAX_SPICE_BYTES = 1 << 20
 MAX_MISFIT = 0.15
-_SECTIONS = ("array", "learning", "pulses")
-_KEYS = [*(key for key, field in Device.model_fields.items() if not field.exclude), "measurements", "subcircuit"]
+_SECTIONS = ("array", "columns", "learning", "pulses")
+_FILE_KEYS = ("measurements", "subcircuit")
+_KEYS = [*(key for key, field in Device.model_fields.items() if not field.exclude), *_FILE_KEYS, "columns"]
+_SectionT = TypeVar("_SectionT", bound=Section)
 
 
 def load_device(source: str | Path, settings: Mapping[str, Any] | None = None) -> Device:
@@ -32,7 +34,7 @@ def load_device(source: str | Path, settings: Mapping[str, Any] | None = None) -
         name, keys = source.lower(), {"preset": source}
     elif not path.is_file():
         raise InputError(f"'{source}' is neither a device file nor a built-in device; {suggestion(name, BUILT_IN)}")
-    elif name.lower().endswith(TABLE_ENDINGS):
+    elif name.lower().endswith((*TABLE_ENDINGS, ".dat")):
         keys = {"measurements": path.name}
     elif path.suffix.lower() in SPICE_SUFFIXES:
         keys = {"subcircuit": path.name}
@@ -45,12 +47,12 @@ def load_device(source: str | Path, settings: Mapping[str, Any] | None = None) -
     if preset is not None and str(preset).lower() not in BUILT_IN:
         raise InputError(f"{name}: unknown preset '{preset}'; {suggestion(str(preset), BUILT_IN)}")
     keys = _overlaid(_overlaid(BUILT_IN.get(str(preset).lower(), {}), keys, name), settings or {}, name)
-    files = {key: path.parent / str(given) for key in ("measurements", "subcircuit") if (given := keys.pop(key, None))}
+    files = {key: path.parent / str(given) for key in _FILE_KEYS if (given := keys.pop(key, None))}
     for key, file in files.items():
         if not file.is_file():
             raise InputError(f"{name}: {key}: there is no file {file}")
     if "measurements" in files:
-        readings = read_measurements(files["measurements"])
+        readings = read_measurements(files["measurements"], _section(Columns, keys.pop("columns", None) or {}, name))
         keys = {
             "g_min_us": float(readings[:, 1].min()),
             "g_max_us": float(readings[:, 1].max()),
@@ -97,8 +99,12 @@ def _overlaid(base: Mapping[str, Any], changes: Mapping[str, Any], name: str) ->
 def _validated(keys: dict[str, Any], name: str) -> Device:
     if missing := [key for key in ("g_min_us", "g_max_us") if keys.get(key) is None]:
         raise InputError(f"{name}: {missing[0]} is missing")
+    return _section(Device, keys | {"name": name}, name)
+
+
+def _section(kind: type[_SectionT], keys: Any, name: str) -> _SectionT:
     try:
-        return Device.model_validate(keys | {"name": name})
+        return kind.model_validate(keys)
     except ValidationError as error:
         raise InputError(f"{name}: {first_problem(error)}") from error
 

@@ -1,17 +1,19 @@
 """Lexicons: reading one from a file, and making random ones. A word is a row of codes, class + 1 and then 0s."""
 
 import contextlib
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from htmtwin.arrays import Ints
 from htmtwin.data.dataset import class_name
+from htmtwin.data.formats.columns import Column, read_columns
 from htmtwin.data.formats.listing import file_entry
-from htmtwin.data.formats.tables import read_rows
+from htmtwin.data.formats.tables import Row, number
 from htmtwin.data.limits import check_limit
 from htmtwin.design.words import MAX_ENTRIES, MAX_WORD_LENGTH
 from htmtwin.errors import InputError
@@ -19,6 +21,15 @@ from htmtwin.progress import announce
 
 MAX_LEXICON_BYTES = 16 << 20
 SHORTEST, LONGEST = 4, 10
+
+# From the surest down: a column headed 'word' is taken before one headed 'code'.
+_WORD_HEADINGS = (
+    re.compile(r"(word|lexicon)s?"),
+    re.compile(r"(.* )?(zip|post|postal|pin)? ?codes?|zip|plz|postleitzahl|entry|term|token|lemma"),
+)
+_OTHER_HEADINGS = re.compile(
+    r"(.* )?(counts?|freq(uency)?|rank|weight|score|total|population|occurrences|length)|index|idx|n|row|unnamed 0"
+)
 
 
 class Alphabet:
@@ -69,31 +80,74 @@ def _folded(name: str) -> str:
 
 
 def read_lexicon(path: Path, class_names: Sequence[str]) -> Ints:
-    """The words of a text or CSV file, in order and without repeats.
+    """The words of a text file, or of one column of a table, in order and without repeats."""
+    alphabet = Alphabet(class_names)
+    check_limit(path, file_entry(path).size, MAX_LEXICON_BYTES, "bytes")
 
-    Lines that begin with `#` are skipped, and so is prose above the first word or after a word.
-    """
-    entry, alphabet = file_entry(path), Alphabet(class_names)
-    check_limit(path, entry.size, MAX_LEXICON_BYTES, "bytes")
-    words: dict[tuple[int, ...], None] = {}
-    headings = []
-    for line, cells in read_rows(entry):
-        text = " ".join(filter(None, cells))
-        if text.startswith("#") and not alphabet.code("#"):
-            continue
-        first, *rest = text.split()
-        if not words and alphabet.is_prose(first):
-            headings.append(line)
-            continue
-        if alphabet.single and rest and len(rest[0]) > 1 and alphabet.is_prose(rest[0]):
-            text = first  # what follows is a note, such as a postal code's town
-        words[alphabet.codes(text, f"{path}, line {line}")] = None
-        check_limit(path, len(words), MAX_ENTRIES, "words")
-    if not words:
+    def spelt(row: Row) -> list[bool]:
+        return [bool(cell) and not alphabet.is_prose(cell.split()[0]) for cell in row.cells]
+
+    def is_header(row: Row, below: Row) -> bool:
+        """A title such as 'Postal codes, 2024' counts as one, so that its year is no word."""
+        is_title = row.line == 1 and not spelt(row)[0] and (spelt(below)[0] or len(below.cells) == 1)
+        return is_title or _names_columns(row, below)
+
+    columns = read_columns(path, lambda row: any(spelt(row)), is_header, comments=not alphabet.code("#"))
+    if not columns:
         raise InputError(f"{path} has no word made of the model's classes ({' '.join(class_names[:40])})")
-    if headings:
-        announce(f"{path}: the words begin after line {headings[-1]}; what is above them is taken as a heading")
+    chosen = _word_columns(columns, alphabet)
+    words: dict[tuple[int, ...], None] = {}
+    for line, *cells in zip(chosen[0].lines, *(column.cells for column in chosen), strict=True):
+        if not (parts := " ".join(cells).split()):
+            raise InputError(f"{path}, line {line}: the word is missing")
+        if alphabet.single and len(parts) > 1 and len(parts[1]) > 1 and alphabet.is_prose(parts[1]):
+            del parts[1:]  # a note, such as a postal code's town
+        words[alphabet.codes(" ".join(parts), f"{path}, line {line}")] = None
+        check_limit(path, len(words), MAX_ENTRIES, "words")
+    if chosen[0].lines[0] > 1 or len(chosen) < len(columns):
+        announce(f"{path}: the words are in {chosen[0].name}, from line {chosen[0].lines[0]}")
     return padded(list(words))
+
+
+def _heading(text: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", text.casefold()))
+
+
+def _names_columns(row: Row, below: Row) -> bool:
+    """Where classes are letters, a heading spells a word too. It has no numbers, and a known name or numbers below."""
+    if any(number(cell) is not None for cell in row.cells) or not 1 < len(row.cells) >= len(below.cells) - 1:
+        return False
+    named = any(pattern.fullmatch(_heading(cell)) for pattern in _WORD_HEADINGS for cell in row.cells)
+    return named or (len(row.cells) == len(below.cells) and any(number(cell) is not None for cell in below.cells))
+
+
+def _word_columns(columns: list[Column], alphabet: Alphabet) -> list[Column]:
+    """The column of words, or all of them where each has one character of a word."""
+
+    def mostly(column: Column, test: Callable[[str], object]) -> bool:
+        filled = list(filter(None, column.cells[:1000]))
+        return 2 * sum(bool(test(cell)) for cell in filled) >= len(filled)
+
+    spelt = [column for column in columns if mostly(column, lambda cell: not alphabet.is_prose(cell.split()[0]))]
+    for pattern in _WORD_HEADINGS:
+        if len(named := [column for column in columns if pattern.fullmatch(_heading(column.heading))]) == 1:
+            return named
+    characters = all(mostly(column, lambda cell: len(alphabet.characters(cell)) == 1) for column in columns)
+    if len(columns) == 1 or (characters and not (columns[0].is_counter and len(columns[0].cells) > 2)):
+        return columns
+    found = [
+        column
+        for column in spelt
+        if not (column.is_counter or _OTHER_HEADINGS.fullmatch(_heading(column.heading)))
+        and not mostly(column, lambda cell: (number(cell) or 0) % 1)
+    ]
+    found = [column for column in found if _heading(column.heading) != "id"] or found
+    if len(found) != 1:
+        raise InputError(
+            f"{columns[0].where}: it is unclear which of {' and '.join(column.name for column in found or columns)} "
+            "holds the words; name it 'word' in a header row, or give one word a line"
+        )
+    return found
 
 
 def padded(words: Sequence[Sequence[int]], length: int | None = None) -> Ints:

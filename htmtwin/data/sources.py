@@ -1,7 +1,7 @@
 """Turning `--data` into a data set."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from htmtwin.data.formats.ahcd import is_ahcd, read_ahcd
 from htmtwin.data.formats.array_files import OtherVariables, read_mat, read_npz
 from htmtwin.data.formats.cdb import read_cdb
 from htmtwin.data.formats.folders import is_image, read_class_folders
-from htmtwin.data.formats.idx import idx_set, read_idx_parts
+from htmtwin.data.formats.idx import idx_dimensions, idx_pairs, read_idx_pair, split_of
 from htmtwin.data.formats.listing import Entry, file_entry, list_folder, list_zip
 from htmtwin.data.formats.parts import Part, assemble, role_of
 from htmtwin.data.formats.pixel_rows import holds_only_labels
@@ -85,9 +85,9 @@ def _read_file(name: str, path: Path) -> list[Part]:
     beside = [file_entry(file) for file in sorted(path.parent.iterdir()) if file.is_file()]
     if is_ahcd(entry):
         return read_ahcd(beside)
-    if idx_set(entry) is not None:
-        partners = [other for other in beside if idx_set(other) in (idx_set(entry), None)]
-        return upright(read_idx_parts([entry, *partners]), path.name)
+    if idx_dimensions(entry):
+        pairs = idx_pairs([entry, *beside])
+        return upright([read_idx_pair(next(pair for pair in pairs if entry in pair), beside)], path.name)
     if _is_sheet(entry) or entry.suffix == ".txt" or is_pixel_table(entry):
         return upright(read_sheet(entry, files_on_disk(path.parent), beside), path.name)
     raise InputError(f"{path} is not data that htmtwin reads; give {READABLE}")
@@ -103,9 +103,8 @@ def _read_collection(name: str, entries: Sequence[Entry]) -> list[Part]:
     def having(*suffixes: str) -> list[Entry]:
         return [entry for entry in entries if entry.suffix in suffixes]
 
-    if idx := [entry for entry in entries if idx_set(entry) is not None]:
-        _one_data_set(name, [entry for entry in idx if "images" in entry.path.name.lower()], ignore=".gz")
-        return upright(read_idx_parts(entries), idx[0].path.name)
+    if pairs := idx_pairs([entry for entry in entries if not is_image(entry)]):
+        return _read_idx(name, pairs, entries)
     has_images, sheets = any(map(is_image, entries)), list(filter(_is_sheet, entries))
     if having(".cdb"):
         return _read_hoda(name, having(".cdb", ".mat"))
@@ -136,6 +135,16 @@ def _read_collection(name: str, entries: Sequence[Entry]) -> list[Part]:
     raise InputError(f"{name} holds no data that htmtwin reads; give {READABLE}")
 
 
+def _read_idx(name: str, pairs: list[list[Entry]], entries: Sequence[Entry]) -> list[Part]:
+    """Beside a training and a test split, Kannada-MNIST has a third set that is in neither."""
+    if {"train", "test"} <= {split_of(pair[0]) for pair in pairs}:
+        for images, *_ in (pair for pair in pairs if not split_of(pair[0])):
+            announce(f"{images.where} is of neither split, so it is left out; give that file to read it")
+        pairs = [pair for pair in pairs if split_of(pair[0])]
+    _one_data_set(name, [pair[0] for pair in pairs if len(pair) == 2], split_of)
+    return upright([read_idx_pair(pair, entries) for pair in pairs], pairs[0][0].path.name)
+
+
 def _read_sheets(name: str, sheets: list[Entry], entries: Sequence[Entry]) -> list[Part]:
     sheets = [sheet for sheet in sheets if lists_images(sheet) or not holds_only_labels(sheet)] or sheets
     announce(f"{name}: reading {' and '.join(str(sheet.path) for sheet in _one_data_set(name, sheets))}")
@@ -159,10 +168,12 @@ def _hoda_files(name: str, entries: list[Entry]) -> list[Entry]:
     return _one_data_set(name, entries)
 
 
-def _one_data_set(name: str, entries: list[Entry], ignore: str = "") -> list[Entry]:
+def _one_data_set(
+    name: str, entries: list[Entry], split: Callable[[Entry], object] = lambda entry: role_of(entry.path.name)
+) -> list[Entry]:
     """`entries`, if there is at most one for each split: a folder of several data sets is never run together."""
     for testing in (False, True):
-        paths = {str(e.path).removesuffix(ignore) for e in entries if (role_of(e.path.name) == "test") == testing}
+        paths = {str(entry.path) for entry in entries if (split(entry) == "test") == testing}
         if len(paths) > 1:
             raise InputError(f"{name} holds more than one data set ({', '.join(sorted(paths)[:2])}); give one of them")
     return entries

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from numpy.polynomial import polynomial
 from numpy.typing import NDArray
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from htmtwin.design.section import Section
 
@@ -44,6 +44,18 @@ class Learning(Section):
     first_share: float = Field(1.0, gt=0, le=1)
     last_share: float = Field(1 / 64, gt=0, le=1)
     weight_per_count: float = Field(0.125, gt=0, le=4, description="turns the design's margin into weights")
+
+
+class Columns(Section):
+    """Which columns of the measurements are which, by heading or by number, where the headings leave it unclear."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    target: str | None = None
+    read: Annotated[tuple[str, ...], BeforeValidator(lambda given: given if isinstance(given, list) else [given])] = ()
+    age: str | None = None
+    unit: str | None = None
+    age_unit: str | None = None
 
 
 class Device(Section):

@@ -63,6 +63,34 @@ def test_a_broken_idx_file_is_named_with_its_record(tmp_path, damage, message):
         load_dataset(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("images", "labels"),
+    [
+        ("X_kannada_MNIST_{}-idx3-ubyte.gz", "y_kannada_MNIST_{}-idx1-ubyte.gz"),
+        ("{}_bilder.bin", "{}_klassen.bin"),
+        ("{}/pixels", "{}/truth.csv"),
+    ],
+)
+def test_idx_files_are_known_by_their_first_bytes(tmp_path, images, labels):
+    for split, which in (("train", slice(None)), ("test", slice(3, 8))):
+        for name, array in ((images, IMAGES[which]), (labels, LABELS[which])):
+            (path := tmp_path / name.format(split)).parent.mkdir(exist_ok=True)
+            path.write_bytes(gzip.compress(idx_bytes(array)) if name.endswith(".gz") else idx_bytes(array))
+    assert_holds(read_dataset(tmp_path).train, IMAGES, LABELS)
+    assert_holds(read_dataset(tmp_path).test, IMAGES[3:8], LABELS[3:8])
+    alone = read_dataset(path)
+    assert_holds(alone.test or alone.train, IMAGES[3:8], LABELS[3:8])
+
+
+def test_a_third_idx_set_of_no_split_is_left_out_and_read_when_it_is_named(tmp_path, capsys):
+    write_idx_set(tmp_path, (IMAGES, LABELS), (IMAGES[:3], LABELS[:3]))
+    (tmp_path / "X_dig_MNIST-idx3-ubyte").write_bytes(idx_bytes(IMAGES[5:]))
+    (tmp_path / "y_dig_MNIST-idx1-ubyte").write_bytes(idx_bytes(LABELS[5:]))
+    assert_holds(read_dataset(tmp_path).train, IMAGES, LABELS)
+    assert "X_dig_MNIST-idx3-ubyte is of neither split" in capsys.readouterr().err
+    assert_holds(read_dataset(tmp_path / "X_dig_MNIST-idx3-ubyte").train, IMAGES[5:], LABELS[5:])
+
+
 def test_idx_images_need_their_labels(tmp_path):
     (write_idx_set(tmp_path, (IMAGES, LABELS)) / "train-labels-idx1-ubyte.gz").unlink()
     with pytest.raises(InputError, match="has no file of labels"):

@@ -32,12 +32,37 @@ def spelt(tmp_path, content, names=DIGITS):
         "0 1 0 6 7\n9\n4 4 7 1 1 2 0\n",
         "0,1,0,6,7,,\n9,,,,,,\n4,4,7,1,1,2,0\n",
         "code,town\n01067,Dresden Altstadt\n9,Ulm\n4471120,\n",
+        "Postal codes, 2024\n01067\n9\n4471120\n",
+        "Codes,2024\n\ntown,code\nDresden,01067\nUlm,9\nBonn,4471120\n",
+        "1,Dresden,01067\n2,Ulm,9\n3,Bonn,4471120\n",
+        "0;01067\n1;9\n2;4471120\n",
+        "id,code\n17,01067\n4,9\n230,4471120\n",
+        "code,count\n01067,52\n9,7\n4471120,3\nCelkem,62\n",
+        "Rank\tNummer\tFrequency\n1\t01067\t52\n2\t9\t7\n2\t4471120\t7\n",
+        "PLZ;Ort;Einwohner\n01067;Dresden;556000\n9;Ulm;126000\n4471120;Bonn;330000\n",
+        '"town","zip_code"\n"1","Dresden","01067"\n"2","Ulm","9"\n"3","Bonn","4471120"\n',
+        ",0\n0,01067\n1,9\n2,4471120\n",
+        "01067,Dresden,51.05\n9,Media,48.4\n4471120,Bonn,50.7\n",
         "01067\n9\n01067\n4471120\n",
         "۰۱۰۶۷\n۹\n۴۴۷۱۱۲۰\n",
     ],
 )
 def test_every_form_gives_the_same_words(content, tmp_path):
     assert spelt(tmp_path, content) == WORDS
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "word,count\nthe,52\ntotal,7\nword,3\n",
+        "Wort;Anzahl\nthe;52\ntotal;7\nword;3\n",
+        "1 the 52\n2 total 7\n3 word 3\n",
+        "kind,Word\narticle,the\nnoun,total\nnoun,word\n",
+        "the\ntotal\nword\n",
+    ],
+)
+def test_a_frequency_list_of_words(content, tmp_path):
+    assert spelt(tmp_path, content, tuple("abcdefghijklmnopqrstuvwxyz")) == ["the", "total", "word"]
 
 
 def test_class_names_of_letters_and_of_words(tmp_path):
@@ -51,10 +76,14 @@ def test_class_names_of_letters_and_of_words(tmp_path):
     [
         ("12O45\n123\n", "line 1: 'O' in '12O45' is none of the model's classes"),
         ("123\nword\n", "line 2: 'w' in 'word'"),
-        ("id,code\n1,01067\n", "line 2: '01067' in .* give one word a line"),
+        ("17,Berlin,10115\n4,Ulm,89073\n", r"which of column 1 \('17', …\) and column 3 \('10115', …\) holds"),
+        ("a,b\n10115,52\n89073,7\n", "which of 'a' and 'b' holds the words"),
+        ("1,Berlin\n2,Ulm\n3,Bonn\n", "it is unclear which"),
+        ("code,count\nD-10115,52\n", "line 2: 'D' in"),
+        ("10115,Berlin\n,Ulm\n53111,Bonn\n", "line 2: the word is missing"),
         ("1 2 O 4\n", "line 1: 'O' in"),
         ("123 456\n", "give one word a line"),
-        ("123,456\n78,9\n", "line 1: .* give one word a line"),
+        ("123,456\n78,9\n", "unclear which .* give one word a line"),
         ("1.23457E+11\n", "line 1: '.' in"),
         ("1" * 33, "33 characters in a word is past the limit of 32"),
         ("", "has no word"),

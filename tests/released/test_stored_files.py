@@ -1,4 +1,4 @@
-"""Everything under files/ was written by release 0.1.0, from the built-in sample. It must never be written again."""
+"""Everything under files/ was written by or for a release, from the built-in sample. It must never be written again."""
 
 import json
 import shutil
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from htmtwin.analog.crossbar.loading import load_device
 from htmtwin.design import load_design
 from htmtwin.design.loading import design_difference, read_yaml
 from htmtwin.model_file import load_model
@@ -49,6 +50,12 @@ def test_a_trace_agrees_with_todays_golden_model(htmtwin, design, trace):
     assert htmtwin("golden", design, "--train", 3, "--test", 2, "--out", "now").status == 0
     compared = htmtwin("diff", "now/golden.jsonl", FILES / "runs" / trace, "--json")
     assert (compared.status, compared.json["mismatches"]) == (0, 0)
+
+
+def test_a_device_file_of_version_1_opens_with_its_measurements():
+    device = load_device(FILES / "device.yaml")
+    assert (device.g_min_us, device.g_max_us, device.ages, device.age) == (2, 50, [3600, 86_400], 3600)
+    assert (device.readings.shape, device.readings[:, 2].sum(), device.array.wire_ohms) == ((8, 3), 197, 2)
 
 
 def test_run_folders_are_reported(htmtwin, tmp_path):

@@ -33,8 +33,8 @@ def read_ahcd(entries: Sequence[Entry]) -> list[Part]:
     for role in ("train", "test"):
         images, labels = files.get((role, "image")), files.get((role, "label"))
         if images and labels:
-            pixels = np.array([_glyph(cells, f"{images.where}, line {line:,}") for line, cells in read_rows(images)])
-            classes = np.array([_label(cells, f"{labels.where}, line {line:,}") for line, cells in read_rows(labels)])
+            pixels = np.array([_glyph(row.cells, f"{images.where}, line {row.line:,}") for row in read_rows(images)])
+            classes = np.array([_label(row.cells, f"{labels.where}, line {row.line:,}") for row in read_rows(labels)])
             parts.append(Part(f"{images.where} and {labels.path.name}", pixels, classes, role, ARABIC_LETTERS))
         elif alone := images or labels:
             raise InputError(f"{alone.where} has no file of {'labels' if images else 'images'} beside it")

@@ -14,17 +14,8 @@ from numpy.typing import NDArray
 
 from htmtwin.data.formats.listing import Entry
 from htmtwin.data.formats.parts import role_of
-from htmtwin.data.formats.tables import (
-    Row,
-    filled_cell,
-    find_column,
-    label_in,
-    number,
-    pixel_values,
-    plain,
-    read_rows,
-    summary_name,
-)
+from htmtwin.data.formats.summaries import SUMMARY_NAME, summary_rows
+from htmtwin.data.formats.tables import Row, filled_cell, find_column, label_in, number, pixel_values, plain, read_rows
 from htmtwin.data.limits import MAX_CLASSES, MAX_GLYPHS, check_limit
 from htmtwin.errors import InputError
 from htmtwin.progress import announce
@@ -70,7 +61,7 @@ def read_pixel_rows(entry: Entry, header: list[str], rows: Iterator[Row], beside
     label_column = find_column(header, LABEL_HEADS, where)
     if label_column is not None and len(header) != width:
         raise InputError(f"{where}, line {first.line:,}: {width:,} values, but the header has {len(header):,} columns")
-    header = header if len(header) == width else []
+    header = header if len(header) == width and any(map(plain, header[1:])) else []
     split_column = find_column(header, SPLIT_HEADS, where)
     usable = [column for column in range(width) if not header or plain(header[column]) not in INDEX_HEADS + SPLIT_HEADS]
     numbered = _pixel_columns(header)
@@ -122,13 +113,17 @@ def _read(rows: Iterator[Row], numbers: list[int], texts: list[int], first: Row,
         check_limit(where, len(values), MAX_GLYPHS, "rows")
     if not values:
         raise InputError(f"{where} holds no images")
-    # A sum or a mean of the columns is no image, whatever it is called.
-    if len(values) > 4 and np.ptp(values[-1]) > 0 and not np.array_equal(values[-1], values[0]):
-        sums = np.sum(values[:-1], axis=0, dtype=np.float64)
-        if any(np.allclose(values[-1], each, 1e-3, 0.006) for each in (sums, sums / (len(values) - 1))):
-            announce(f"{where}: line {kept.pop().line:,} sums up the others, so it is left out")
-            values.pop()
-    return np.array(values), kept
+    table = np.array(values)
+    some_columns = table[:, :: table.shape[1] // 64 | 1]
+    summaries = summary_rows(some_columns, np.zeros(len(table), dtype=bool), np.ones(len(table), dtype=bool))
+    for row in itertools.compress(kept, summaries):
+        announce(f"{where}: line {row.line:,} sums up the others, so it is left out")
+    return table[~summaries], list(itertools.compress(kept, ~summaries))
+
+
+def summary_name(row: Row) -> str | None:
+    """The word, such as 'Total', by which a row at either end says that it sums up others."""
+    return next((cell for cell in (*row.cells[:2], row.cells[-1]) if SUMMARY_NAME.fullmatch(cell)), None)
 
 
 def _without_named_summaries(rows: Iterator[Row], where: str) -> Iterator[Row]:

@@ -3,7 +3,7 @@
 import itertools
 import posixpath
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,14 @@ from htmtwin.data.formats.folders import VALIDATION_NAMES, split_roles
 from htmtwin.data.formats.images import SUFFIXES, UNSUPPORTED_SUFFIXES, ImageFiles
 from htmtwin.data.formats.listing import Entry, file_entry
 from htmtwin.data.formats.parts import Part, role_of
-from htmtwin.data.formats.pixel_rows import INDEX_HEADS, LABEL_HEADS, SPLIT_HEADS, holds_pixels, read_pixel_rows
+from htmtwin.data.formats.pixel_rows import (
+    INDEX_HEADS,
+    LABEL_HEADS,
+    SPLIT_HEADS,
+    holds_pixels,
+    read_pixel_rows,
+    summary_name,
+)
 from htmtwin.data.formats.tables import (
     HEAD_LINES,
     Row,
@@ -22,7 +29,7 @@ from htmtwin.data.formats.tables import (
     label_in,
     plain,
     read_rows,
-    summary_name,
+    read_table,
 )
 from htmtwin.data.limits import MAX_GLYPHS, check_limit
 from htmtwin.errors import InputError
@@ -64,34 +71,23 @@ def is_pixel_table(entry: Entry) -> bool:
 
 
 def read_sheet(entry: Entry, find: Finder, beside: Sequence[Entry]) -> list[Part]:
-    """The data in a table of either kind, which lies `beside` other files. A title above the header is passed over."""
-    rows = read_rows(entry)
-    header: list[str] = []
-    for row in itertools.islice(rows, HEAD_LINES):
-        listing = len(row.cells) > 1 and _file_column(row) is not None
-        if listing or holds_pixels(row):
-            body = _body(itertools.chain([row], rows), header)
-            if listing:
-                return _listed_files(entry, header, [row for row in body if not _is_summary(row)], find)
-            images, labels, splits = read_pixel_rows(entry, header, body, beside)
-            return _parts(entry, images.__getitem__, labels, splits)
-        if _file_column(row) is not None and " " not in row.cells[0]:
-            raise InputError(f"{entry.where}, line {row.line}: '{row.cells[0]}' has no label")
-        if len(row.cells) > 1 and not _is_rule(row):
-            header = row.cells
-    raise InputError(
-        f"{entry.where} has neither image files with their labels (such as 'scans/1.png,A') "
-        "nor rows of a label and an image's pixels"
-    )
+    """The data in a table of either kind, which lies `beside` other files."""
+    header, rows, _ = read_table(entry, lambda row: _names_image(row) or holds_pixels(row), comments=False)
+    if (first := next(rows, None)) is None:
+        raise InputError(
+            f"{entry.where} has neither image files with their labels (such as 'scans/1.png,A') "
+            "nor rows of a label and an image's pixels"
+        )
+    rows = itertools.chain([first], rows)
+    if _names_image(first):
+        return _listed_files(entry, header, [row for row in rows if not _is_summary(row)], find)
+    images, labels, splits = read_pixel_rows(entry, header, rows, beside)
+    return _parts(entry, images.__getitem__, labels, splits)
 
 
-def _body(rows: Iterator[Row], header: list[str]) -> Iterator[Row]:
-    """Without the headers that joining several files leaves in the middle."""
-    return (row for row in rows if row.cells != header)
-
-
-def _is_rule(row: Row) -> bool:
-    return not any(cell.strip("-=:") for cell in row.cells)
+def _names_image(row: Row) -> bool:
+    """A title may end in a file's name too, but then it has spaces and no label."""
+    return _file_column(row) is not None and (len(row.cells) > 1 or " " not in row.cells[0])
 
 
 def _file_column(row: Row) -> int | None:
@@ -106,6 +102,8 @@ def _listed_files(entry: Entry, header: list[str], rows: list[Row], find: Finder
     where, file_column = entry.where, _file_column(rows[0]) or 0
     check_limit(where, len(rows), MAX_GLYPHS, "rows")
     label_column, split_column = find_column(header, LABEL_HEADS, where), find_column(header, SPLIT_HEADS, where)
+    if len(rows[0].cells) == 1:
+        raise InputError(f"{where}, line {rows[0].line}: '{rows[0].cells[0]}' has no label")
     if label_column is None:
         indexes = {column for column, head in enumerate(header) if plain(head) in INDEX_HEADS}
         filled = {column for row in rows for column, cell in enumerate(row.cells) if cell}

@@ -1,4 +1,4 @@
-"""CSV files as rows of cells, however a spreadsheet saved them."""
+"""The one reader of tables: a header and records, however a spreadsheet, a script or an instrument saved them."""
 
 import contextlib
 import csv
@@ -6,7 +6,7 @@ import gzip
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TextIO
 
 import numpy as np
@@ -20,19 +20,104 @@ from htmtwin.text import open_text
 ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 SEPARATORS = ",;\t| "
 HEAD_LINES = 40
+LONGEST_PREAMBLE = 1000  # rows of settings that an instrument may write above the header
 DIALECT_SAMPLE = 1 << 16  # characters
 LONGEST_LINE = 16 << 20
 
 _BYTES = {str(value): value for value in range(256)}  # several times faster than parsing each cell
 _DECIMAL = re.compile(r"[0-9]+(?:\.0+|,00?|(?:[.,][0-9]+)?[eE][+-][0-9]+)")
-_SUMMARY = re.compile(r"(grand |sub-? ?)?(totals?|sum|summe|gesamt|average|mean|count|min|max):?", re.IGNORECASE)
+_UNIT = re.compile(r"|\(.*\)|\[.*\]")
+_NO_CONTENT = re.compile(r"```.*|[-=:+]{3,}")  # a fence that was copied with the table, or a rule under its header
 
 
 class Row(NamedTuple):
-    """A line that is not empty, without the spaces around its cells or the empty cells at its end."""
+    """A line that is not empty, without the spaces around its cells or the empty cells at its end.
+
+    `width` counts those empty cells too.
+    """
 
     line: int
     cells: list[str]
+    width: int = 0
+    separator: str = ","
+
+
+class Table(NamedTuple):
+    """`header` has each column's heading in its place, or is empty. `rows` can be gone through once."""
+
+    header: list[str]
+    rows: Iterator[Row]
+    separator: str = ","
+
+
+HeaderTest = Callable[[Row, Row], bool]  # of a row, and the one below it
+
+
+def read_table(
+    entry: Entry, is_record: Callable[[Row], bool], is_header: HeaderTest | None = None, *, comments: bool = True
+) -> Table:
+    """The rows from the first record on, and the headings above it. Titles and repeated headers are passed over.
+
+    The header is the last row of several cells above the records, unless `is_header` knows one. Units below it are
+    joined to it. With `comments`, a row that begins with # is no record, but may be the header, as NumPy writes it.
+    """
+    rows = read_rows(entry)
+    head = list(itertools.islice(rows, LONGEST_PREAMBLE if is_header else HEAD_LINES))
+
+    def is_comment(row: Row) -> bool:
+        return comments and row.cells[0].startswith("#")
+
+    records = [at for at, row in enumerate(head) if not is_comment(row) and is_record(row)]
+    start, headers = _known_header(head, records, is_header) or _last_header(head, records)
+    repeats = [row.cells for row in headers]
+    body = (row for row in itertools.chain(head[start:], rows) if row.cells not in repeats and not is_comment(row))
+    sample = list(itertools.islice(body, HEAD_LINES))
+    if not sample:
+        return Table([], iter(()))
+    return Table(_headings(headers, sample), itertools.chain(sample, body), sample[0].separator)
+
+
+def _known_header(head: list[Row], records: list[int], is_header: HeaderTest | None) -> tuple[int, list[Row]] | None:
+    """Where the records start, and the rows of the header. A header is no row in the midst of like records."""
+    for at, (row, below) in enumerate(itertools.pairwise(head)):
+        if is_header and is_header(row, below):
+            if at - 1 in records and head[at - 1].line == row.line - 1 and _shape(head[at - 1]) == _shape(below):
+                return None
+            units = itertools.takewhile(
+                lambda each: each not in records and _is_text(head[each]), range(at + 1, len(head))
+            )
+            headers = [row, *(head[each] for each in units)]
+            return at + len(headers), [row, *(each for each in headers[1:] if not each.cells[0].startswith("#"))]
+    return None
+
+
+def _last_header(head: list[Row], records: list[int]) -> tuple[int, list[Row]]:
+    start = records[0] if records else len(head)
+    above = [row for row in head[:start] if len(row.cells) > 1]
+    above = [row for row in above if not row.cells[0].startswith("#")] or above
+    return start, above[-2:] if above and all(map(_UNIT.fullmatch, above[-1].cells)) else above[-1:]
+
+
+def _shape(row: Row) -> list[bool]:
+    return [number(cell) is None for cell in row.cells]
+
+
+def _is_text(row: Row) -> bool:
+    return not any(map(str.isdigit, "".join(row.cells))) or row.cells[0].startswith("#")
+
+
+def _headings(headers: list[Row], records: list[Row]) -> list[str]:
+    """One heading for each column. R leaves out that of the row names, and NumPy puts a # before the first."""
+    if not headers:
+        return []
+    joined = itertools.zip_longest(*(row.cells for row in headers), fillvalue="")
+    headings, width = [" ".join(parts).strip() for parts in joined], min(len(row.cells) for row in records[:2])
+    if headings[0] == "#" and len(headings) > width:
+        return headings[1:]
+    if width == headers[0].width + 1 and len({row.cells[0] for row in records}) == len(records):
+        ends_in_a_note = number(records[0].cells[-1]) is None and records[0].cells[0] != "1"
+        return headings if ends_in_a_note else ["", *headings]
+    return headings
 
 
 def read_rows(entry: Entry) -> Iterator[Row]:
@@ -51,11 +136,11 @@ def read_rows(entry: Entry) -> Iterator[Row]:
         separator = (dialect and dialect.delimiter) or ","
         reader = csv.reader(itertools.chain(head, lines), delimiter=separator, skipinitialspace=True)
         for cells in reader:
-            cells = list(map(str.strip, cells))
+            cells, width = list(map(str.strip, cells)), len(cells)
             while cells and not cells[-1]:
                 cells.pop()
-            if cells and not cells[0].startswith("```"):  # a fence that was copied with the table
-                yield Row(reader.line_num, cells)
+            if cells and not _NO_CONTENT.fullmatch("".join(cells[:8])):
+                yield Row(reader.line_num, cells, width, separator)
 
 
 def pixel_values(cells: Sequence[str], where: str, limit: float = 65535) -> NDArray[Any]:
@@ -84,11 +169,6 @@ def label_in(cell: str) -> str:
     cell = unicodedata.normalize("NFKC", cell) if cell.isdecimal() else cell
     value = number(cell) if _DECIMAL.fullmatch(cell) else None
     return str(int(value)) if value is not None and value.is_integer() else cell
-
-
-def summary_name(row: Row) -> str | None:
-    """The word, such as 'Total', by which a row at either end says that it sums up others."""
-    return next((cell for cell in (*row.cells[:2], row.cells[-1]) if _SUMMARY.fullmatch(cell)), None)
 
 
 def plain(head: str) -> str:

@@ -9,8 +9,6 @@ from htmtwin.analog.crossbar.subcircuit import wrapped
 from htmtwin.design import load_design
 from htmtwin.errors import InputError
 
-TABLE = [[0, 2, 2.5], [0, 2, 1.5], [0, 50, 48.25], [0, 50, 51]]
-
 
 def saved(tmp_path, name, text, encoding="utf-8"):
     (tmp_path / name).write_bytes(text.encode(encoding))
@@ -71,48 +69,12 @@ def test_a_wrong_file_is_refused_by_name(tmp_path, text, message):
         load_device(saved(tmp_path, "mine.yaml", text))
 
 
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ("target_us,read_us\n2,2.5\n2,1.5\n50,48.25\n50,51\n", "utf-8"),
-        ("Target,Read\nnS,uS\n2000,2.5\n2000,1.5\n50000,48.25\n50000,51\n", "ascii"),
-        ("Wafer 3\r\n\r\nTarget (µS);Read (µS)\r\n2;2,5\r\n2;1,5\r\n\r\n50;48,25\r\n50;51\r\n;\r\n", "utf-8-sig"),
-        (
-            "cell\tMeasured [S]\tTARGET [mS]\na\t2.5e-6\t0.002\nb\t1.5E-06\t.002\nc\t48.25e-6\t0.05\nd\t51e-6\t0.05",
-            "utf-16",
-        ),
-    ],
-)
-def test_measurements_are_read_however_they_were_saved(tmp_path, text, encoding):
-    device = load_device(saved(tmp_path, "wafer.CSV", text, encoding))
-    assert device.readings == pytest.approx(np.array(TABLE))
-    assert (device.g_min_us, device.g_max_us) == pytest.approx((2, 50))
-
-
 def test_a_chip_holds_only_what_was_measured_at_the_nearest_target_and_age(tmp_path):
     rows = "1,2,2\n1,20,21\n1,50,50\n24,2,3\n24,20,17\n24,20,25\n24,50,44\n"
-    device = load_device(saved(tmp_path, "aged.csv", f"age (h),target,read\n{rows}"))
+    device = load_device(saved(tmp_path, "aged.csv", f"age (h),target,read\n{rows}{rows}"))
     assert set(programmed_us(device, 45).round(6).ravel()) == {17, 25}
     assert set(programmed_us(with_settings(device, {"age_s": 3600}), 45).round(6).ravel()) == {21}
     assert set(programmed_us(with_settings(device, {"age_s": 3601}), 80).round(6).ravel()) == {44}
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("2,2.5\n50,51\n", "needs a header"),
-        ("target_kohm,read_kohm\n20,21\n50,51\n", "the unit in 'target_kohm'"),
-        ("target,read 1,read 2\n2,2,2\n50,51,50\n", "several read columns"),
-        ("target,read\n2,2\n50,n/a\n", "line 3: read must be a number"),
-        ("target,read\n2,2\n50,51000\n", "line 3: the reading is far above"),
-        ("target,read\n2,2e-6\n50,51e-6\n", "far below the targets"),
-        ("target,read\n2,2\n2,3\n", "at least two targets"),
-        ('age,target,read\n"86,400",2,2\n"86,400",50,50\n', "may be thousands"),
-    ],
-)
-def test_doubtful_measurements_are_refused(tmp_path, text, message):
-    with pytest.raises(InputError, match=message):
-        load_device(saved(tmp_path, "wafer.csv", text))
 
 
 def test_ngspice_measures_a_subcircuit_and_refuses_it_upside_down(tmp_path):

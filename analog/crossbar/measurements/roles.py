@@ -1,0 +1,148 @@
+"""Which columns of a table of measurements are the target, the readings and the age."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from htmtwin.analog.crossbar.measurements import headings as known
+from htmtwin.analog.crossbar.measurements.headings import MICROSIEMENS, OHMS, SECONDS, folded, parse_heading
+from htmtwin.data.formats.columns import Column, quantity
+from htmtwin.data.formats.tables import Row, plain
+from htmtwin.design.device import Columns
+from htmtwin.errors import InputError
+
+CHANCE = 1e-4  # that a column which is no time seems to show a drift
+HOW_TO_CHOOSE = "in a device file or with --set"
+
+_DATE_OR_CLOCK = re.compile(r"\d+([-/.])\d+\1\d+|\d:\d\d")
+
+
+def is_record(row: Row) -> bool:
+    return sum(quantity(cell) is not None for cell in row.cells) > 1
+
+
+def is_header(row: Row, below: Row, chosen: Columns) -> bool:
+    """It has no bare number. It names a target, or has amounts such as '25 µS' above bare numbers."""
+    units, units_below = ([found[1] for found in map(quantity, each.cells) if found] for each in (row, below))
+    if len(row.cells) < 2 or not all(units):
+        return False
+    if chosen.target in row.cells or any(parse_heading(cell).words & known.TARGET for cell in row.cells):
+        return True
+    return len(units) > 1 and len(units_below) > 1 and not any(units_below)
+
+
+def names(columns: Sequence[Column]) -> str:
+    return ", ".join(column.name for column in columns[:12]) + ", …" * (len(columns) > 12)
+
+
+def _named(columns: list[Column], key: str, name: str) -> Column:
+    """The column with this heading, with or without its unit, or with this number from 1."""
+    for spelling in (lambda text: text, plain, lambda text: plain(re.split(r"[(\[]", text)[0])):
+        if len(found := [each for each in columns if each.heading and spelling(each.heading) == spelling(name)]) == 1:
+            return found[0]
+    if found := [column for column in columns if str(column.place + 1) == name]:
+        return found[0]
+    raise InputError(f"{columns[0].where}: columns.{key} must be one of {names(columns)}, or its number; got '{name}'")
+
+
+def unit_of(column: Column) -> str:
+    """The unit of conductance or resistance that a heading or the cells give, or else an empty text."""
+    heading = parse_heading(column.heading)
+    unit = folded(heading.unit or column.units[0])
+    return unit if unit in MICROSIEMENS or unit in OHMS else "ohm" if heading.words & known.RESISTANCE else ""
+
+
+def target_and_reads(columns: list[Column], chosen: Columns) -> tuple[Column | None, list[Column]]:
+    """Several columns are read if their headings give each one's target, its age, or its place in a count."""
+    headings = {column: parse_heading(column.heading) for column in columns}
+
+    def having(words: set[str], among: list[Column]) -> list[Column]:
+        return [column for column in among if headings[column].words & words]
+
+    usable = [column for column in columns if _may_be_conductance(column)]
+    levels = [column for column in usable if headings[column].level]
+    if len(levels) > 1 and not (chosen.target or chosen.read):
+        return None, levels
+    targets = _preferred(having(known.TARGET, usable) or having(known.EITHER, usable))
+    if chosen.target:
+        targets = [_named(columns, "target", chosen.target)]
+    rest = [column for column in usable if column not in targets + having(known.TARGET, usable)]
+    timed = [column for column in rest if headings[column].age_s is not None]
+    numbered = [column for column in rest if headings[column].amounts]
+    reads = [_named(columns, "read", name) for name in chosen.read] or _preferred(
+        [column for column in rest if column in timed + having(known.READ, rest)]
+        or having(known.EITHER, rest)
+        or [column for column in rest if unit_of(column) or headings[column].words & known.CONDUCTANCE]
+        or (numbered if len(numbered) > 1 else [])
+    )
+    numbers = [headings[column].amounts[0][0] for column in reads if column in numbered]
+    in_a_count = len(numbers) == len(reads) and (np.diff(numbers) == 1).all()
+    if len(targets) != 1 or not reads or not (len(reads) == 1 or chosen.read or reads == timed or in_a_count):
+        raise InputError(
+            f"{columns[0].where}: it is unclear which of {names(columns)} are the target and what was read; head them "
+            f"'target_us' and 'read_us', or name them as columns.target and columns.read {HOW_TO_CHOOSE}"
+        )
+    return targets[0], reads
+
+
+def _may_be_conductance(column: Column) -> bool:
+    heading = parse_heading(column.heading)
+    is_time = heading.words & known.AGE and heading.age_s is None
+    is_other = heading.words & known.STATISTIC or (heading.words & known.OTHER_QUANTITY and not unit_of(column))
+    return bool(np.isfinite(column.values).any()) and not (is_time or is_other)
+
+
+def _preferred(columns: list[Column]) -> list[Column]:
+    """Those in siemens, or else those in ohms, or else all."""
+    in_siemens, in_ohms = ([each for each in columns if unit_of(each) in units] for units in (MICROSIEMENS, OHMS))
+    return in_siemens or in_ohms or columns
+
+
+def age_column(
+    columns: list[Column], used: list[Column], series: NDArray[np.float64], chosen: Columns
+) -> Column | None:
+    """Readings of several ages that are pooled hide the drift, so whatever could be a time is used or asked about."""
+    if chosen.age:
+        return None if chosen.age.lower() == "none" else _named(columns, "age", chosen.age)
+    ages, doubtful, used_units = [], [], {parse_heading(column.heading).unit for column in used} - {""}
+    for column in (column for column in columns if column not in used):
+        words, unit, _ = parse_heading(column.heading)
+        unit = unit or column.units[-1]
+        conductive = not words & known.AGE and (known.is_conductive(unit) or unit in used_units)
+        timed, varies = folded(unit) in SECONDS and not conductive, len(set(column.cells)) > 1
+        # A unit alone names an age only if it is spelt out: 'hours' does, but 'min' may be a minimum.
+        names_age = words <= known.AGE | known.READ and (words & known.AGE or len(unit) > 3)
+        if "age" in words or (timed and names_age):
+            ages.append(column)
+        elif varies and (timed or words & (known.AGE | known.OTHER_TIME) or _DATE_OR_CLOCK.search(column.cells[0])):
+            doubtful.append(column)
+        elif varies and not (conductive or words & (known.IDENTITY | known.OTHER_QUANTITY)):
+            doubtful += [column] if _looks_like_ages(column, series) else []
+    if len(named := [column for column in ages if "age" in parse_heading(column.heading).words]) == 1:
+        return named[0]
+    if doubtful or len(ages) > 1:
+        raise InputError(
+            f"{used[0].where}: {names(ages + doubtful)} could be the time since programming; name that column as "
+            f"columns.age {HOW_TO_CHOOSE}, with columns.age_unit, or set columns.age to none if there is no such column"
+        )
+    return ages[0] if ages else None
+
+
+def _looks_like_ages(column: Column, series: NDArray[np.float64]) -> bool:
+    """Whether each of its values has a like share of most targets, and they are no plain count or show a drift."""
+    from scipy.stats import kruskal
+
+    known_rows = np.isfinite(series).all(axis=1)
+    _, targets, reads = series[known_rows].T
+    _, group, sizes = np.unique(np.array(column.cells)[known_rows], return_inverse=True, return_counts=True)
+    levels, level = np.unique(targets, return_inverse=True)
+    crossed = len(np.unique(group * len(levels) + level)) > 0.6 * len(sizes) * len(levels)
+    if len(sizes) < 2 or not crossed or sizes.max() > 4 * np.median(sizes) or sizes.max() > 10 * sizes.min():
+        return False
+    if np.isfinite(column.values).all() and (np.diff(np.unique(column.values)) != 1).any():
+        return True
+    errors = (reads - targets)[np.argsort(group, kind="stable")]
+    drifts = (each for each in (errors, np.abs(errors)) if np.ptp(each))
+    return any(kruskal(*np.split(each, np.cumsum(sizes)[:-1])).pvalue < CHANCE for each in drifts)
