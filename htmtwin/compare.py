@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 
 from htmtwin.design.loading import design_difference
 from htmtwin.errors import InputError, suggestion
-from htmtwin.trace import Census, Record, Trace, read_trace
+from htmtwin.trace import Census, Record, Staged, Trace, read_trace
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,9 @@ class Mismatch:
         return ", ".join(f"{axis} {at}" for axis, at in (self.position or {}).items())
 
 
-def locate(mismatch: Mismatch, stage_axes: Mapping[str, Mapping[str, int]], unit: str = "frame") -> Mismatch:
+def locate(mismatch: Mismatch, design: Staged) -> Mismatch:
     """The mismatch in a design's terms: with its unit, and with its position where its stage has axes."""
-    mismatch, axes = replace(mismatch, unit=unit), stage_axes.get(mismatch.stage or "")
+    mismatch, axes = replace(mismatch, unit=design.unit), design.stage_axes.get(mismatch.stage or "")
     if not axes or mismatch.index is None or mismatch.index >= math.prod(axes.values()):
         return mismatch
     places = np.unravel_index(mismatch.index, tuple(axes.values()))
@@ -163,7 +163,7 @@ def compare_traces(expected: Trace, actual: Trace, stages: Sequence[str] | None 
         if comparison.first is None and not (listed and comparison.stage_values[stage]):
             reason = "neither trace has a record" if listed else "a header does not list the stage"
             comparison.fail(Mismatch(None, stage, reason=reason))
-    comparison.first = comparison.first and locate(comparison.first, expected.design.stage_axes, expected.design.unit)
+    comparison.first = comparison.first and locate(comparison.first, expected.design)
     return comparison
 
 

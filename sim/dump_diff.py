@@ -59,7 +59,7 @@ def diff_dump(
     verdict.absorb(comparison)
     _check_answered(instance, recording.log, verdict)
     _check_implied(core, observed, core.implied(observed, sent), verdict)
-    verdict.first = verdict.first and locate(verdict.first, core.design.stage_axes, core.unit)
+    verdict.first = verdict.first and locate(verdict.first, core.design)
     return verdict
 
 

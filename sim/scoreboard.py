@@ -101,7 +101,7 @@ class Scoreboard:
                 # What is missing was due by the end of its frame's result.
                 ends = log.events[core.results].packet_ends[first.frame - self._next_frame :]
                 first = replace(first, cycle=int(ends[0]) if len(ends) else log.end - 1)
-            comparison.first = locate(first, core.design.stage_axes)
+            comparison.first = locate(first, core.design)
         return comparison
 
     def _compare_replies(self, step: Step, owed: Ints, replies: Ints, log: Log) -> Comparison:

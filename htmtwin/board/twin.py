@@ -137,7 +137,7 @@ class Twin:
         found = compare_stages({name: expected[name] for name in observed}, observed, lengths, self.result.frames)
         if first := found.first:
             learned = replace(first, frame=None, reason="different learned value")
-            found.first = learned if part == READ_BACK else locate(first, self._core.design.stage_axes)
+            found.first = learned if part == READ_BACK else locate(first, self._core.design)
             self.result.failed_in = self.result.failed_in or part
         self.result.comparison.absorb(found)
 

@@ -122,7 +122,7 @@ def _composed(args: argparse.Namespace, reader: "WordReader") -> "WrittenWords":
 
 def _verdict(found: "CheckResult") -> list[str]:
     if not found.passed:
-        return [found.verdict, *(line.replace(" at frame ", " at word ", 1) for line in failure_lines(found))]
+        return [found.verdict, *failure_lines(found)]
     return [
         found.verdict,
         f"  Words       {found.frames:,} in {found.cycles:,} clock cycles",

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from htmtwin.compare import Mismatch
 from htmtwin.data import load_dataset
 from htmtwin.design import load_design, save_design, with_keys
 from htmtwin.experiments import words as experiment
@@ -50,6 +51,7 @@ def test_a_fault_between_the_recognizer_and_the_word_stage_fails(words, monkeypa
     finished = words("--test", 4, "--chained", "--corners", 0, "--json")
     alone, chained = finished.json["checks"].values()
     assert (finished.status, alone["passed"], chained["first"]["reason"]) == (1, True, "different value")
+    assert str(Mismatch(**chained["first"])).startswith("different value at word ")
 
 
 def test_a_recognizer_behind_a_normaliser_can_have_a_word_stage(htmtwin):
