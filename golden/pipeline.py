@@ -1,10 +1,14 @@
 """What the bench and the experiments need from the golden model of any design with hardware."""
 
 from collections.abc import Iterator, Mapping
-from typing import Protocol
+from typing import Any, Protocol, cast
+
+import numpy as np
 
 from htmtwin.arrays import Ints
 from htmtwin.design import PipelineDesign
+from htmtwin.errors import InputError
+from htmtwin.golden.checks import check_frames, check_labels
 from htmtwin.kinds import hardware_of
 from htmtwin.trace import Record
 
@@ -27,9 +31,50 @@ class Pipeline(Protocol):
         """Score frames, changing nothing."""
 
 
+class _Guarded:
+    """Another package's pipeline. It may leave out `winner` and `saturations`. What breaks its design is named."""
+
+    def __init__(self, design: PipelineDesign, pipeline: Pipeline) -> None:
+        self._design, self._pipeline = design, pipeline
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__dict__.get("_pipeline"), name)
+
+    def train(self, images: Ints, labels: Ints) -> dict[str, Ints]:
+        check_frames(self._design, images)
+        check_labels(self._design, labels, len(images))
+        results = {"saturations": np.zeros((len(images), 1), np.int64)} | self._pipeline.train(images, labels)
+        for name, (_, lowest, highest) in self._design.state_layout.items():
+            if self.state[name].min() < lowest or self.state[name].max() > highest:
+                self._refuse("train", f"took '{name}' outside its state_layout, {lowest} to {highest}")
+        return self._checked("train", results, len(images))
+
+    def match(self, images: Ints) -> dict[str, Ints]:
+        check_frames(self._design, images)
+        results = self._pipeline.match(images)
+        if "winner" not in results and np.ndim(results.get("score", 0)) == 2:
+            results["winner"] = (np.argmin if self._design.lowest_score_wins else np.argmax)(results["score"], axis=1)
+        return self._checked("match", results, len(images))
+
+    def _checked(self, method: str, results: dict[str, Ints], frames: int) -> dict[str, Ints]:
+        lengths = self._design.stage_lengths | {"saturations": 1}
+        for stage in (*self._design.frame_stages(method == "train"), *["saturations"] * (method == "train")):
+            values = np.asarray(results.get(stage))
+            if values.dtype.kind not in "biu" or values.size != frames * lengths[stage]:
+                got = f"{values.dtype} shaped {values.shape}" if stage in results else "none"
+                self._refuse(method, f"must give '{stage}' as integers shaped ({frames}, {lengths[stage]}), got {got}")
+            results[stage] = values.reshape(frames, lengths[stage]).astype(np.int64)
+        return results
+
+    def _refuse(self, method: str, problem: str) -> None:
+        raise InputError(f"{self._design.package}: {type(self._pipeline).__name__}.{method} {problem}")
+
+
 def build_pipeline(design: PipelineDesign, state: Mapping[str, Ints] | None = None) -> Pipeline:
     """The golden model of a design, cleared or holding a copy of `state`."""
     pipeline = hardware_of(design).golden(design)
+    if design.kind is not None:
+        pipeline = cast(Pipeline, _Guarded(design, pipeline))
     if state is not None:
         for name, values in pipeline.state.items():
             values[...] = state[name]

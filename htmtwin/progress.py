@@ -1,9 +1,13 @@
 """Progress and notices. Both go to standard error, so that `--json` output stays clean."""
 
 import sys
+import threading
 from typing import NoReturn
 
 from tqdm import tqdm
+
+# Its own lock is a semaphore, which a worker that is killed would leave behind with a warning.
+tqdm.set_lock(threading.RLock())
 
 
 def progress_bar(description: str, total: int, unit: str = "frame", *, show: bool = True) -> "tqdm[NoReturn]":

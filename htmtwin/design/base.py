@@ -143,7 +143,7 @@ class PipelineDesign(Design):
 
     def frame_stages(self, train: bool) -> tuple[str, ...]:
         """The stages that a training frame, or a test frame, has."""
-        raise NotImplementedError
+        return tuple(stage for stage in self.stage_lengths if not (train and stage in ("score", "winner")))
 
     @property
     def result_stages(self) -> tuple[str, ...]:

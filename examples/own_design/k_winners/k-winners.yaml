@@ -2,4 +2,4 @@
 kind: k-winners
 image: {height: 28, width: 28}
 classes: 10
-pooler: {m: 2, k: 3}
+pooler: {weights: [[1, 1], [1, 1]], m: 2, k: 3}
