@@ -13,7 +13,8 @@ class Framer(wiring.Component):
     """Passes on at most a frame's worth of beats up to each TLAST, a clock later, and says what the frame was.
 
     A frame may begin only while `room` is high, and `opened` pulses when it does. Once begun it stalls only while
-    `hold` is high. `frame_info` is valid while `pixels.done` is.
+    `hold` is high. `frame_info` is valid while `pixels.done` is. The surplus of a long frame is dropped here, so no
+    later block can overrun its memory.
     """
 
     LATENCY = 1

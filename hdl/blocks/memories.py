@@ -56,20 +56,29 @@ class StateRam(wiring.Component):
 
 
 class StateRegister(wiring.Component):
-    """A unit of one value, which starts from `state[name]`. While `load` is high, `value` takes `next`."""
+    """A unit of one word in flip-flops, which starts from `state[name]`. While `load` is high, `value` takes `next`.
+
+    With several lanes, both are arrays.
+    """
 
     def __init__(self, addresses: AddressMap, name: str, state: Mapping[str, Ints] | None) -> None:
-        self._initial = 0 if state is None else int(state[name].item())
-        shape = addresses.units[name].shape
+        self._unit = unit = addresses.units[name]
+        self._initial = [0] * unit.lanes if state is None else state[name].ravel().tolist()
+        shape = data.ArrayLayout(unit.shape, unit.lanes) if unit.lanes > 1 else unit.shape
         super().__init__({"value": Out(shape), "load": In(1), "next": In(shape), "control": addresses.port(name)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         access, select, answer = self.control.access, self.control.select, self.control.answer
-        stored = Signal(self.value.shape(), name="stored", init=self._initial, reset_less=True)
-        with m.If(access.clear | (select & access.write)):
-            m.d.sync += stored.eq(access.value)
-        with m.Elif(self.load):
-            m.d.sync += stored.eq(self.next)
-        m.d.comb += [self.value.eq(stored), answer.valid.eq(select), answer.payload.eq(stored)]
+        lanes = [
+            Signal(self._unit.shape, name=f"lane{at}", init=value, reset_less=True)
+            for at, value in enumerate(self._initial)
+        ]
+        with m.If(self.load):
+            m.d.sync += Cat(lanes).eq(self.next)
+        for at, lane in enumerate(lanes):
+            with m.If(access.clear | (select & access.write & (access.lane == at if len(lanes) > 1 else 1))):
+                m.d.sync += lane.eq(access.value)
+        chosen = Array(lanes)[access.lane] if len(lanes) > 1 else lanes[0]
+        m.d.comb += [self.value.eq(Cat(lanes)), answer.valid.eq(select), answer.payload.eq(chosen)]
         return m

@@ -23,7 +23,7 @@ def named(m: Module, name: str, value: Bits) -> Bits:
     return wire
 
 
-def held(name: str, shape: Layout) -> Bits:
+def held(name: str, shape: Layout = 1) -> Bits:
     """A register of data, which is always loaded before it is used and so needs no reset."""
     return Signal(shape, name=name, reset_less=True)
 
@@ -152,7 +152,7 @@ def line_delay(m: Module, name: str, value: Bits, length: int, push: Bits) -> Si
         m.d.comb += [write.addr.eq(behind), write.data.eq(value), write.en.eq(push)]
         value, registers = read.data, 1
     for position in range(registers):
-        stored = Signal(width, name=f"{name}_{position}", reset_less=True)
+        stored = held(f"{name}_{position}", width)
         with m.If(push):
             m.d.sync += stored.eq(value)
         value = stored

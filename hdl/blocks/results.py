@@ -14,7 +14,8 @@ class ResultSender(wiring.Component):
     """Queues up to `depth` summaries and sends each at a beat a clock, finding the winner on the way.
 
     A matched frame gives every score and then the winner, the lowest index on a tie; any other frame gives one beat.
-    `released` pulses when a place in the queue is free again, `beats` clocks after the summary at the earliest.
+    `released` pulses when a place in the queue is free again, `beats` clocks after the summary at the earliest. The
+    scores leave one at a time anyway, so one comparator finds the winner, however many classes there are.
     """
 
     def __init__(self, interface: Interface, depth: int, *, highest_wins: bool = False) -> None:

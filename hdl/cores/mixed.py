@@ -4,13 +4,12 @@ from dataclasses import replace
 
 from amaranth.hdl import Array, Cat, Const, Module, Signal
 from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out, connect, flipped
+from amaranth.lib.wiring import In, Out
 
 from htmtwin.design import BlockDesign
-from htmtwin.hdl.aliases import Channel, Members, Statement
 from htmtwin.hdl.blocks.framer import Framer
 from htmtwin.hdl.blocks.pipeline import Position
-from htmtwin.hdl.blocks.streams import core_signature, tap
+from htmtwin.hdl.blocks.streams import core_signature
 from htmtwin.hdl.cores.block.core import Learner
 from htmtwin.hdl.cores.block.geometry import Geometry
 from htmtwin.hdl.interface import Interface
@@ -43,10 +42,8 @@ class MixedCore(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m, geometry = Module(), self._geometry
         m.submodules.framer = framer = Framer(self.interface)
-        m.submodules.learner = learner = Learner(geometry, code_latency=0)  # frames never follow back to back
-        connect(m, flipped(self.beats), framer.beats)
-        for name in ("commands", "replies", "results", "trace_counters", "trace_score", "trace_winner"):
-            connect(m, flipped(getattr(self, name)), getattr(learner, name))
+        learner = Learner(geometry, code_latency=0)  # frames never follow back to back
+        learner.attach(m, self, framer)
 
         busy, arrived, settling, sending = Signal(), Signal(), Signal(), Signal()
         frame, sampled = Signal(len(self.dac)), Signal(len(self.comparators))
@@ -74,33 +71,15 @@ class MixedCore(wiring.Component):
         code = learner.code
         m.d.comb += [
             framer.room.eq(learner.room & ~busy),
-            learner.opened.eq(framer.opened),
-            learner.infos.valid.eq(framer.pixels.done),
-            learner.infos.payload.eq(framer.frame_info),
             code.valid.eq(sending),
             code.done.eq(sending & word.last),
             code.payload.eq(Array(words)[word.value]),
-            *tap(self.trace_sdr, code, code.payload.bits),
         ]
         return m
 
 
-class MixedTop(wiring.Component):
+class MixedTop(Top):
     """`htm_mixed`: the usual flat ports of a core's `interface`, and its `pins` to the circuit."""
 
     def __init__(self, core: wiring.Component) -> None:
-        self.core, self.flat = core, Top(core.interface, core)
-        super().__init__({**self.flat.signature.members, **core.pins})
-
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        m.submodules.flat = self.flat
-        m.d.comb += pass_through(self, self.flat, self.flat.signature.members)
-        m.d.comb += pass_through(self, self.core, self.core.pins)
-        return m
-
-
-def pass_through(outer: Channel, inner: Channel, members: Members) -> list[Statement]:
-    """Statements that join plain ports of a component to those of the same names on one inside it."""
-    pairs = ((getattr(outer, name), getattr(inner, name), member.flow) for name, member in members.items())
-    return [inside.eq(outside) if flow == In else outside.eq(inside) for outside, inside, flow in pairs]
+        super().__init__(core.interface, core, core.pins)

@@ -12,15 +12,17 @@ from htmtwin.hdl.blocks.memories import StateRam, StateRegister
 from htmtwin.hdl.blocks.streams import control_members
 from htmtwin.hdl.interface import Operation
 
-ADDRESSES = AddressMap(Unit("weights", signed(4), 5, 3), Unit("list", unsigned(6), 3), Unit("count", unsigned(8)))
-STATE = {"weights": np.arange(-7, 8).reshape(5, 3), "list": np.array([63, 1, 32]), "count": np.array([200])}
+ADDRESSES = AddressMap(
+    Unit("weights", signed(4), 5, 3), Unit("list", unsigned(6), 3), Unit("counts", unsigned(8), 1, 2)
+)
+STATE = {"weights": np.arange(-7, 8).reshape(5, 3), "list": np.array([63, 1, 32]), "counts": np.array([[200, 9]])}
 
 
 class Core(wiring.Component):
     def __init__(self, state):
         super().__init__(control_members(8, ADDRESSES.bits))
         self.memories = [StateRam(ADDRESSES, name, state) for name in ("weights", "list")]
-        self.memories.append(StateRegister(ADDRESSES, "count", state))
+        self.memories.append(StateRegister(ADDRESSES, "counts", state))
         self.control = ControlPort(self, ADDRESSES, [each.control for each in self.memories], clear_on_reset=False)
 
     def elaborate(self, platform):

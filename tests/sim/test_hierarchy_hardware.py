@@ -10,6 +10,7 @@ from htmtwin.data.frames import make_workload
 from htmtwin.design import load_design, with_keys
 from htmtwin.golden.hierarchy.integer.random_state import random_state
 from htmtwin.golden.run import run_golden
+from htmtwin.hdl.blocks.pipeline import Stages
 from htmtwin.hdl.cores.hierarchy import margins, pooling
 from htmtwin.hdl.cores.hierarchy.geometry import Geometry
 from htmtwin.hdl.export import export_verilog, verilog_text
@@ -46,7 +47,10 @@ def test_random_designs_agree_under_stalls(seed, tmp_path):
 
 @pytest.mark.parametrize(
     ("module", "name", "wrong", "stage"),
-    [(pooling, "_times", lambda value, share: value * share[:2], "pooled"), (margins, "MARGIN_LATENCY", 3, "score")],
+    [
+        (pooling, "_times", lambda value, share: value * share[:2], "pooled"),
+        (margins, "STAGES", Stages(address=1, read=0, fetch=1, subtract=1, compare=1, keep=1, out=1), "score"),
+    ],
 )
 def test_a_fault_is_found_in_its_own_stage(module, name, wrong, stage, tmp_path, monkeypatch):
     monkeypatch.setattr(module, name, wrong)

@@ -15,7 +15,9 @@ from htmtwin.hdl.interface import Interface, index_bits
 class CodeBuffer(wiring.Component):
     """Stores the codes of up to `frames` frames, a power of two, and offers each one's info once its code is whole.
 
-    `word` selects a word of the oldest frame, which is on `stored` a clock later; `release` drops that frame.
+    `word` selects a word of the oldest frame, which is on `stored` a clock later; `release` drops that frame. A
+    malformed frame must change nothing, which only its last beat shows, and a code is far smaller to keep than its
+    pixels.
     """
 
     def __init__(self, geometry: Geometry, interface: Interface, frames: int) -> None:

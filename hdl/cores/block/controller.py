@@ -4,8 +4,8 @@ from amaranth.hdl import Module, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from htmtwin.hdl.blocks.pipeline import Position, named
-from htmtwin.hdl.blocks.streams import control_members, frame_info_layout, is_malformed, pulse
+from htmtwin.hdl.blocks.pipeline import Position, held, named
+from htmtwin.hdl.blocks.streams import FLAGS, control_members, frame_info_layout, is_malformed, pulse
 from htmtwin.hdl.cores.block.geometry import Geometry
 from htmtwin.hdl.cores.block.layouts import ACTIONS, step_layout
 from htmtwin.hdl.interface import Interface, Operation
@@ -45,7 +45,7 @@ class Controller(wiring.Component):
         fields = {"slot": geometry.slot_bits, "word": geometry.word_bits, "label": geometry.class_bits}
         address = data.StructLayout(fields)(command.address)
 
-        words_left = Signal(reset_less=True)  # after this one, if there is a job
+        words_left = held("words_left")  # after this one, if there is a job
         running = named(m, "running", actions.active & words_left)
         starting = Signal(init=not self._clear_on_reset)  # with no sweep to do so, it keeps frames out during reset
         sweep_pending = Signal(init=self._clear_on_reset)
@@ -63,15 +63,8 @@ class Controller(wiring.Component):
         ]
         m.d.sync += starting.eq(0)
         swept = Position(m, "swept", classes, sweep_pending & ~running)
-        label, word, flags, slot = (
-            Signal(port.shape(), name=name, reset_less=True)
-            for name, port in (
-                ("label", step.label),
-                ("word", step.word),
-                ("flags", step.flags),
-                ("chosen_slot", self.slot),
-            )
-        )
+        label, word = held("label", geometry.class_bits), held("word", geometry.word_bits)
+        flags, slot = held("flags", FLAGS), held("chosen_slot", geometry.slot_bits)
         m.d.comb += [step.label.eq(label), step.word.eq(word), step.flags.eq(flags), self.slot.eq(slot)]
 
         with m.If(running):

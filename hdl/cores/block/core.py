@@ -60,13 +60,27 @@ class Learner(wiring.Component):
         frames = {"infos": In(pulse(frame_info_layout(interface))), "code": In(flow(code_layout(geometry)))}
         super().__init__({"room": Out(1), "opened": In(1), **frames, **members})
 
+    def attach(self, m: Module, core: wiring.Component, framer: Framer) -> None:
+        """Put it into a core's module and wire both it and the framer to that core, all but `room` and `code`."""
+        m.submodules.learner = self
+        connect(m, flipped(core.beats), framer.beats)
+        for name in ("commands", "replies", "results", "trace_counters", "trace_score", "trace_winner"):
+            connect(m, flipped(getattr(core, name)), getattr(self, name))
+        m.d.comb += [
+            self.opened.eq(framer.opened),
+            self.infos.valid.eq(framer.pixels.done),
+            self.infos.payload.eq(framer.frame_info),
+            *tap(core.trace_sdr, self.code, self.code.payload.bits),
+        ]
+
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.buffer = buffer = self.buffer
         m.submodules.controller = controller = self.controller
         m.submodules.memory = memory = self.memory
         m.submodules.matcher = matcher = self.matcher
-        m.submodules.sender = sender = self.sender
+        sender = self.sender
+        sender.attach(m, self)
 
         connect(m, flipped(self.infos), buffer.infos)
         connect(m, flipped(self.code), buffer.code)
@@ -76,7 +90,6 @@ class Learner(wiring.Component):
         connect(m, memory.read_back, controller.read_back)
         connect(m, memory.recalled, matcher.recalled)
         connect(m, matcher.summaries, sender.summaries)
-        connect(m, sender.results, flipped(self.results))
         started = buffer.waiting.valid & buffer.waiting.ready
         m.d.comb += [
             buffer.word.eq(controller.step.word),
@@ -91,8 +104,6 @@ class Learner(wiring.Component):
             memory.code.eq(buffer.stored),
             matcher.flags.eq(memory.flags),
             *tap(self.trace_counters, memory.updated),
-            *tap(self.trace_score, sender.trace_score),
-            *tap(self.trace_winner, sender.trace_winner),
         ]
         return m
 
@@ -123,20 +134,10 @@ class BlockCore(wiring.Component):
         m.submodules.framer = framer = self.framer
         m.submodules.overlap = overlap = self.overlap
         m.submodules.inhibition = inhibition = self.inhibition
-        m.submodules.learner = learner = self.learner
-
-        connect(m, flipped(self.beats), framer.beats)
+        self.learner.attach(m, self, framer)
         connect(m, framer.pixels, overlap.pixels)
         connect(m, overlap.overlaps, inhibition.overlaps)
-        connect(m, inhibition.code, learner.code)
-        for name in ("commands", "replies", "results", "trace_counters", "trace_score", "trace_winner"):
-            connect(m, flipped(getattr(self, name)), getattr(learner, name))
-        m.d.comb += [
-            framer.room.eq(learner.room),
-            learner.opened.eq(framer.opened),
-            learner.infos.valid.eq(framer.pixels.done),
-            learner.infos.payload.eq(framer.frame_info),
-            *tap(self.trace_overlap, overlap.overlaps, overlap.overlaps.payload.values),
-            *tap(self.trace_sdr, inhibition.code, inhibition.code.payload.bits),
-        ]
+        connect(m, inhibition.code, self.learner.code)
+        m.d.comb += framer.room.eq(self.learner.room)
+        m.d.comb += tap(self.trace_overlap, overlap.overlaps, overlap.overlaps.payload.values)
         return m

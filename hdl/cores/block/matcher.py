@@ -4,7 +4,7 @@ from amaranth.hdl import Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from htmtwin.hdl.blocks.pipeline import popcount, popcount_depth, register
+from htmtwin.hdl.blocks.pipeline import held, popcount, popcount_depth, register
 from htmtwin.hdl.blocks.streams import FLAGS, flow, pulse, summary_layout
 from htmtwin.hdl.cores.block.geometry import Geometry
 from htmtwin.hdl.cores.block.layouts import recall_layout
@@ -14,8 +14,8 @@ from htmtwin.hdl.interface import Interface
 class Matcher(wiring.Component):
     """Counts the bits in which a frame's code differs from each class's template, a word a clock.
 
-    A training frame has no scores, so class 0's counter counts its clamped counters instead.
-    The summary follows a frame's last word by `latency` clocks.
+    A training frame has no scores, so class 0's counter counts its clamped counters instead. The summary follows a
+    frame's last word by `latency` clocks. Every class has its own counter, so that matching keeps up with the pixels.
     """
 
     def __init__(self, geometry: Geometry, interface: Interface) -> None:
@@ -41,7 +41,7 @@ class Matcher(wiring.Component):
             differing = (word.code ^ word.templates[label]) & word.compared
             marked = register(m, f"marked{label}", differing if label else differing | word.clamped)
             count = popcount(m, f"count{label}", marked)
-            score = Signal(self._score_bits, name=f"score{label}", reset_less=True)
+            score = held(f"score{label}", self._score_bits)
             m.d.sync += score.eq(Mux(restart, 0, score) + Mux(counted, count, 0))
             m.d.comb += summary.scores[label].eq(score)
         m.d.comb += [

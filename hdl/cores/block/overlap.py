@@ -6,7 +6,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from htmtwin.hdl.aliases import Bits
-from htmtwin.hdl.blocks.pipeline import Position, line_delay, named, register, side_by_side, tree, tree_depth
+from htmtwin.hdl.blocks.pipeline import Position, held, line_delay, named, register, side_by_side, tree, tree_depth
 from htmtwin.hdl.blocks.streams import flow
 from htmtwin.hdl.cores.block.geometry import Geometry
 from htmtwin.hdl.cores.block.layouts import overlaps_layout
@@ -15,7 +15,8 @@ from htmtwin.hdl.cores.block.layouts import overlaps_layout
 class Overlap(wiring.Component):
     """Sums weight × pixel over each N×N block, and gives a group's overlaps during the blocks' last row of pixels.
 
-    It stores one row of partial sums, and takes `latency` clocks.
+    It stores one row of partial sums, and takes `latency` clocks. Pixels come in raster order and each belongs to one
+    block, so it is added as it arrives and none is stored.
     """
 
     def __init__(self, geometry: Geometry) -> None:
@@ -81,7 +82,7 @@ class Overlap(wiring.Component):
             if not self._weights[:, index % design.pooler.n].any():
                 continue
             beat, lane = divmod(index, design.lanes)
-            group[index] = pixel = Signal(design.image.bits, name=f"pixel{index}", reset_less=True)
+            group[index] = pixel = held(f"pixel{index}", design.image.bits)
             value = self.pixels.payload[lane]
             # No need to wait for `valid`: a slot is loaded until its beat has come, and `part` then moves on.
             past_the_edge = index >= geometry.last_group_pixels

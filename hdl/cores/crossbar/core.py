@@ -8,8 +8,8 @@ from amaranth.lib.wiring import connect
 from htmtwin.arrays import Ints
 from htmtwin.hdl.cores.crossbar.geometry import CrossbarGeometry
 from htmtwin.hdl.cores.crossbar.memory import CrossbarMemory, tile_pins
-from htmtwin.hdl.cores.mixed import pass_through
 from htmtwin.hdl.cores.recognizer.learning import LearningCore
+from htmtwin.hdl.top import pass_through
 
 
 class CrossbarCore(LearningCore):

@@ -112,8 +112,8 @@ class CrossbarMemory(wiring.Component):
 def _random(m: Module, stream: int) -> Signal:
     """32 new bits each clock, by Marsaglia's xorshift."""
     state = Signal(32, name=f"random{stream}", init=RANDOM_SEED * (2 * stream + 1) % (1 << 32))
-    first = named(m, f"stirred{stream}", (state ^ state << 13)[:32])
-    second = named(m, f"shaken{stream}", first ^ first >> 17)
+    first = named(m, f"random{stream}_step1", (state ^ state << 13)[:32])
+    second = named(m, f"random{stream}_step2", first ^ first >> 17)
     m.d.sync += state.eq(second ^ second << 5)
     return state
 

@@ -14,4 +14,4 @@ def build_interface(design: IntegerHierarchyDesign) -> Interface:
 
 
 def build_core(design: IntegerHierarchyDesign, state: Mapping[str, Ints] | None) -> HierarchyCore:
-    return HierarchyCore(Geometry(design), state)
+    return HierarchyCore(design, state)

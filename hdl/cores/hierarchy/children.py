@@ -9,19 +9,26 @@ from amaranth.lib.wiring import In, Out
 
 from htmtwin.design.hierarchy_integer import Layer
 from htmtwin.hdl.aliases import Bits
-from htmtwin.hdl.blocks.pipeline import Position, larger, named, ram, register
+from htmtwin.hdl.blocks.pipeline import Position, Stages, held, larger, named, ram
 from htmtwin.hdl.blocks.streams import FLAGS, flow, pixels_layout
 from htmtwin.hdl.cores.hierarchy.level import beliefs_port, nodes_port
 from htmtwin.hdl.cores.hierarchy.matchers import evidence_layout, evidence_port
 from htmtwin.hdl.cores.hierarchy.pieces import looked_up, place_layout
-from htmtwin.hdl.cores.hierarchy.scanner import children_port
+from htmtwin.hdl.cores.hierarchy.scanner import CHILD_STAGES, children_port
 from htmtwin.hdl.interface import Interface
 
 FRAMES = 2
 
+# How a value from the level below is merged into the greatest so far. A belief's root is looked up while it waits.
+STRENGTH_STAGES = Stages(read=1, write=1)
+EVIDENCE_STAGES = Stages(read=1, fetch=1, write=1)
+
 
 class PixelBuffer(wiring.Component):
-    """Stores two frames, and offers each one's flags once it is whole. Taking them drops that frame."""
+    """Stores two frames, and offers each one's flags once it is whole. Taking them drops that frame.
+
+    Level 1 reads a pixel many times and takes far longer than a frame takes to come in, so it reads from here.
+    """
 
     def __init__(self, layer: Layer, interface: Interface) -> None:
         self._layer, self._lanes = layer, interface.design.lanes
@@ -52,11 +59,15 @@ class PixelBuffer(wiring.Component):
 
         column = children.place.column
         word = looked_up(m, "word", [x // lanes for x in range(width)], column)
-        lane = register(m, "lane", looked_up(m, "lane_now", [x % lanes for x in range(width)], column), 2)
+        lane = CHILD_STAGES.delay(
+            m, "lane", looked_up(m, "lane", [x % lanes for x in range(width)], column), "request", "fetch"
+        )
         m.d.comb += [
-            read.addr.eq(register(m, "addr", Cat(word, children.place.row, oldest.value))),
-            read.en.eq(register(m, "reading", children.en)),
-            children.value.eq(register(m, "pixel", Array(pixels.payload.shape()(read.data))[lane])),
+            read.addr.eq(CHILD_STAGES.delay(m, "addr", Cat(word, children.place.row, oldest.value), "request", "read")),
+            read.en.eq(CHILD_STAGES.delay(m, "reading", children.en, "request", "read")),
+            children.value.eq(
+                CHILD_STAGES.delay(m, "pixel", Array(pixels.payload.shape()(read.data))[lane], "fetch", "arrive")
+            ),
             children.rows.eq(height),
         ]
         return m
@@ -65,7 +76,8 @@ class PixelBuffer(wiring.Component):
 class EvidenceMap(wiring.Component):
     """The children of `layer`: in each square of the nodes `below`, the greatest strength and root of each belief.
 
-    The evidence has a read port for each child of a node, which makes as many copies of its RAM.
+    The evidence has a read port for each child of a node, which makes as many copies of its RAM. The first node
+    of a square overwrites what it finds, so neither RAM needs clearing between frames.
     """
 
     def __init__(self, below: Layer, layer: Layer) -> None:
@@ -106,17 +118,18 @@ class EvidenceMap(wiring.Component):
             for axis, count in zip(("row", "column"), self._below.nodes, strict=True)
         ]
         m.d.comb += [old.addr.eq(square), old.en.eq(self.nodes.valid)]
-        before = named(m, "strength_before", Mux(register(m, "square_begun", Cat(later).any()), old.data, 0))
-        strength = register(m, "new_strength", node.strength)
+        square_begun = STRENGTH_STAGES.delay(m, "square_begun", Cat(later).any(), "read", "write")
+        before = named(m, "strength_before", Mux(square_begun, old.data, 0))
+        strength = STRENGTH_STAGES.delay(m, "strength", node.strength, "read", "write")
         m.d.comb += [
-            write.en.eq(register(m, "writing_strength", self.nodes.valid, reset=True)),
-            write.addr.eq(register(m, "strength_addr", square)),
+            write.en.eq(STRENGTH_STAGES.delay(m, "node_valid", self.nodes.valid, "read", "write", reset=True)),
+            write.addr.eq(STRENGTH_STAGES.delay(m, "square", square, "read", "write")),
             write.data.eq(larger(before, strength)),
-            read.addr.eq(register(m, "child_addr", children.place)),
-            read.en.eq(register(m, "reading_child", children.en)),
-            children.value.eq(register(m, "child", read.data)),
+            read.addr.eq(CHILD_STAGES.delay(m, "child_addr", children.place, "request", "read")),
+            read.en.eq(CHILD_STAGES.delay(m, "reading_child", children.en, "request", "read")),
+            children.value.eq(CHILD_STAGES.delay(m, "child", read.data, "fetch", "arrive")),
         ]
-        first = Signal(reset_less=True)
+        first = held("first")
         with m.If(strength.any()):
             m.d.sync += first.eq(before == 0)
         return first
@@ -128,12 +141,13 @@ class EvidenceMap(wiring.Component):
         evidence = ram(m, "evidence_words", layer.child_bits, 1 << addr.shape().size)
         write, old = evidence.write_port(), evidence.read_port()
         m.d.comb += [old.addr.eq(addr), old.en.eq(self.beliefs.valid)]
-        before = register(m, "evidence_before", Mux(first, 0, old.data))
+        before = EVIDENCE_STAGES.delay(m, "old_evidence", Mux(first, 0, old.data), "fetch", "write")
         roots = [math.isqrt(value) for value in range(1 << layer.widths.bits)]
-        root = register(m, "root", looked_up(m, "root_now", roots, register(m, "belief", belief.value)))
+        root = looked_up(m, "root", roots, EVIDENCE_STAGES.delay(m, "belief", belief.value, "read", "fetch"))
+        root = EVIDENCE_STAGES.delay(m, "root", root, "fetch", "write")
         m.d.comb += [
-            write.en.eq(register(m, "writing_evidence", self.beliefs.valid, 2, reset=True)),
-            write.addr.eq(register(m, "evidence_addr", addr, 2)),
+            write.en.eq(EVIDENCE_STAGES.delay(m, "belief_valid", self.beliefs.valid, "read", "write", reset=True)),
+            write.addr.eq(EVIDENCE_STAGES.delay(m, "evidence_addr", addr, "read", "write")),
             write.data.eq(larger(before, root)),
         ]
         for port in self.evidence:

@@ -8,10 +8,11 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import connect, flipped
 
 from htmtwin.arrays import Ints
+from htmtwin.design.hierarchy_integer import IntegerHierarchyDesign
 from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.blocks.control import ControlPort
 from htmtwin.hdl.blocks.framer import Framer
-from htmtwin.hdl.blocks.pipeline import has_room, named, times
+from htmtwin.hdl.blocks.pipeline import has_room, held, named, times
 from htmtwin.hdl.blocks.results import ResultSender
 from htmtwin.hdl.blocks.sparse_trace import show_entries
 from htmtwin.hdl.blocks.streams import FLAGS, core_signature, is_malformed
@@ -22,6 +23,7 @@ from htmtwin.hdl.cores.hierarchy.margins import PairwiseMargins
 from htmtwin.hdl.cores.hierarchy.parameters import ParameterMemory
 from htmtwin.hdl.cores.hierarchy.pooling import Pooler, Roots
 from htmtwin.hdl.cores.hierarchy.top_node import TopNode
+from htmtwin.hdl.interface import Interface
 
 RESULTS = 2  # also the frames in flight: one in the levels and one in the top node
 
@@ -32,17 +34,24 @@ class HierarchyCore(wiring.Component):
     pixels → level → (evidence → level)…, each level → pooler → roots → top node → margins → results.
     """
 
-    def __init__(self, geometry: Geometry, state: Mapping[str, Ints] | None = None) -> None:
+    level_stage, pooler_stage, top_node_stage, margins_stage = Level, Pooler, TopNode, PairwiseMargins
+
+    @staticmethod
+    def interface_of(design: IntegerHierarchyDesign) -> Interface:
+        return Geometry(design).interface()
+
+    def __init__(self, design: IntegerHierarchyDesign, state: Mapping[str, Ints] | None = None) -> None:
+        geometry = Geometry(design)
         interface, layers = geometry.interface(), geometry.design.layers
         self._layers = layers
         self.framer = Framer(interface)
         self.buffer = PixelBuffer(layers[0], interface)
-        self.levels = {layer.name: Level(geometry, layer) for layer in layers}
+        self.levels = {layer.name: self.level_stage(geometry, layer) for layer in layers}
         self.maps = {layer.name: EvidenceMap(below, layer) for below, layer in itertools.pairwise(layers)}
-        self.poolers = {layer.name: Pooler(layer) for layer in geometry.design.pooled_layers}
+        self.poolers = {layer.name: self.pooler_stage(layer) for layer in geometry.design.pooled_layers}
         self.roots = Roots(geometry)
-        self.top_node = TopNode(geometry)
-        self.margins = PairwiseMargins(geometry)
+        self.top_node = self.top_node_stage(geometry)
+        self.margins = self.margins_stage(geometry)
         self.sender = ResultSender(interface, RESULTS, highest_wins=True)
         self.memories = {name: ParameterMemory(geometry, unit, state) for name, unit in geometry.units.items()}
         super().__init__(core_signature(interface))
@@ -107,7 +116,7 @@ class HierarchyCore(wiring.Component):
         """A flagged frame takes its turn in the levels and in the top node, so that results stay in order."""
         waiting, scores, summaries = self.buffer.waiting, self.margins.scores, self.sender.summaries
         flagged = named(m, "flagged", is_malformed(waiting.payload))
-        began, top_busy, top_flags = Signal(), Signal(), Signal(FLAGS, reset_less=True)
+        began, top_busy, top_flags = Signal(), Signal(), held("top_flags", FLAGS)
         result_room = has_room(m, "results_held", RESULTS, began, self.sender.released)
         wiped = Cat(pooler.drained for pooler in self.poolers.values()).all()
         m.d.sync += [pulse.eq(0) for pulse in (start, levels_skip, top_skip, self.top_node.start)]

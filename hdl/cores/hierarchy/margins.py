@@ -4,18 +4,19 @@ from amaranth.hdl import Cat, Module, Mux, Signal, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from htmtwin.hdl.blocks.pipeline import Position, named, ram, register
+from htmtwin.hdl.blocks.pipeline import Position, Stages, held, named, ram
 from htmtwin.hdl.blocks.streams import flow, pulse
 from htmtwin.hdl.cores.hierarchy.geometry import Geometry
 from htmtwin.hdl.cores.hierarchy.pieces import place_layout
 
-MARGIN_LATENCY = 4
+STAGES = Stages(address=1, read=1, fetch=1, subtract=1, compare=1, keep=1, out=1)
 
 
 class PairwiseMargins(wiring.Component):
     """Stores the votes, and then finds each class's worst margin: its vote against a rival less the rival's against it.
 
-    That takes classes × (classes − 1) + 6 clocks after the last vote.
+    That takes classes × (classes − 1) + 6 clocks after the last vote. A margin needs a vote from each of two classes,
+    which come far apart, so the same counters go round twice: once to store and once to compare.
     """
 
     def __init__(self, geometry: Geometry) -> None:
@@ -25,12 +26,12 @@ class PairwiseMargins(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        judging = Signal()
-        stepping = named(m, "stepping", self.votes.valid | judging)
+        comparing = Signal()
+        stepping = named(m, "stepping", self.votes.valid | comparing)
         rival = Position(m, "rival", self._classes - 1, stepping)
         own = Position(m, "own", self._classes, stepping & rival.last)
         with m.If(stepping & rival.last & own.last):
-            m.d.sync += judging.eq(~judging)
+            m.d.sync += comparing.eq(~comparing)
 
         # A class's rivals are numbered without the class itself.
         places = place_layout((self._classes, self._classes - 1))
@@ -41,19 +42,19 @@ class PairwiseMargins(wiring.Component):
         votes = ram(m, "all_votes", self._vote.width, 1 << places.size)
         write = votes.write_port()
         m.d.comb += [write.en.eq(self.votes.valid), write.addr.eq(here), write.data.eq(self.votes.payload)]
-        reading, sides = register(m, "reading", judging), []
+        reading, sides = STAGES.delay(m, "comparing", comparing, "address", "read"), []
         for name, place in (("ours", here), ("theirs", opposite)):
             read = votes.read_port()
-            m.d.comb += [read.en.eq(reading), read.addr.eq(register(m, f"{name}_addr", place))]
-            sides.append(register(m, name, read.data.as_signed()))
-        margin = register(m, "margin", sides[0] - sides[1])
+            m.d.comb += [read.en.eq(reading), read.addr.eq(STAGES.delay(m, f"{name}_addr", place, "address", "read"))]
+            sides.append(STAGES.delay(m, name, read.data.as_signed(), "fetch", "subtract"))
+        margin = STAGES.delay(m, "margin", sides[0] - sides[1], "subtract", "compare")
 
-        worst = Signal.like(margin, name="worst", reset_less=True)
-        with m.If(register(m, "first", rival.value == 0, MARGIN_LATENCY) | (margin < worst)):
+        worst = held("worst", margin.shape())
+        with m.If(STAGES.delay(m, "first", rival.value == 0, "address", "compare") | (margin < worst)):
             m.d.sync += worst.eq(margin)
-        scores = Signal(self.scores.payload.shape().size, reset_less=True)
-        with m.If(register(m, "class_judged", judging & rival.last, MARGIN_LATENCY + 1)):
+        scores = held("scores", self.scores.payload.shape().size)
+        with m.If(STAGES.delay(m, "class_ends", comparing & rival.last, "address", "keep")):
             m.d.sync += scores.eq(Cat(scores[len(worst) :], worst))
-        all_judged = register(m, "all_judged", judging & rival.last & own.last, MARGIN_LATENCY + 2, reset=True)
-        m.d.comb += [self.scores.valid.eq(all_judged), self.scores.payload.eq(scores)]
+        finished = STAGES.delay(m, "last", comparing & rival.last & own.last, "address", "out", reset=True)
+        m.d.comb += [self.scores.valid.eq(finished), self.scores.payload.eq(scores)]
         return m

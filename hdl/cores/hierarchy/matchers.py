@@ -1,12 +1,12 @@
 """Scoring a node's children against the coincidences, a word of them in each clock."""
 
-from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, unsigned
+from amaranth.hdl import Cat, Const, Module, Mux, Shape, unsigned
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from htmtwin.design.hierarchy_integer import Layer
 from htmtwin.hdl.aliases import Members
-from htmtwin.hdl.blocks.pipeline import larger, named, register, tree, tree_depth
+from htmtwin.hdl.blocks.pipeline import Stages, held, larger, named, tree, tree_depth
 from htmtwin.hdl.cores.hierarchy.geometry import Geometry, ParameterUnit
 from htmtwin.hdl.cores.hierarchy.pieces import dot, dot_depth, place_layout, saturated
 from htmtwin.hdl.cores.hierarchy.scanner import window_layout
@@ -38,20 +38,23 @@ def _members(layer: Layer, unit: ParameterUnit, score: Shape) -> Members:
 class PatchMatcher(wiring.Component):
     """Level 1. `score` is the largest dot product of the patch with a word's coincidences, `latency` clocks later.
 
-    With fewer multipliers than pixels a coincidence takes several words, and the score is whole after the last.
+    With fewer multipliers than pixels a coincidence takes several words, and the score is whole after the last. The
+    patch then rotates past the multipliers, so that none needs a wide multiplexer.
     """
 
     def __init__(self, geometry: Geometry, layer: Layer, unit: ParameterUnit) -> None:
         self._layer, self._lanes, self._members = layer, geometry.patch_lanes, geometry.patch_members
         self._words = unit.arrays[0].row_words
-        self.latency = dot_depth(self._lanes) + (1 if self._words > 1 else tree_depth(self._members))
+        combine = 1 if self._words > 1 else tree_depth(self._members)  # add the words up, or find the best member
+        self._stages = Stages(multiply=dot_depth(self._lanes), combine=combine, out=1)
+        self.latency = self._stages.clocks("multiply", "out")
         most = layer.children * ((1 << layer.child_bits) - 1) << (unit.shape.width - 1)
         super().__init__(_members(layer, unit, Shape.cast(range(-most, most))))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         layer, lanes = self._layer, self._lanes
-        patch = [Signal(layer.child_bits, name=f"pixel{at}", reset_less=True) for at in range(self._words * lanes)]
+        patch = [held(f"pixel{at}", layer.child_bits) for at in range(self._words * lanes)]
         padded = [*self.window.children, *[Const(0)] * (len(patch) - layer.children)]
         with m.If(self.load):
             m.d.sync += [pixel.eq(value) for pixel, value in zip(patch, padded, strict=True)]
@@ -63,8 +66,10 @@ class PatchMatcher(wiring.Component):
             for member in range(self._members)
         ]
         if self._words > 1:
-            total = Signal.like(self.score, name="total", reset_less=True)
-            m.d.sync += total.eq(Mux(register(m, "restart", self.first, dot_depth(lanes)), 0, total) + sums[0])
+            total = held("total", self.score.shape())
+            m.d.sync += total.eq(
+                Mux(self._stages.delay(m, "first", self.first, "multiply", "combine"), 0, total) + sums[0]
+            )
             sums = [total]
         m.d.comb += self.score.eq(tree(m, "best", sums, larger))
         return m
@@ -77,22 +82,20 @@ class TupleMatcher(wiring.Component):
     `strength` is the node's own, and is in step with `score`.
     """
 
-    EVIDENCE_LATENCY = 3
-
     def __init__(self, layer: Layer, unit: ParameterUnit) -> None:
         self._layer = layer
-        self.latency = self.EVIDENCE_LATENCY + tree_depth(layer.children)
+        self._stages = Stages(read=1, fetch=1, choose=1, add=tree_depth(layer.children), out=1)
+        self.latency = self._stages.clocks("read", "out")
         score = Shape.cast(range(layer.children * ((1 << layer.child_bits) - 1) + 1))
         more = {"evidence": Out(evidence_port(layer)).array(layer.children), "strength": Out(layer.child_bits)}
         super().__init__(_members(layer, unit, score) | more)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        layer, level, corner = self._layer, self._layer.level, self.window.corner
-        strengths = Signal.like(self.window.children, name="strengths", reset_less=True)
+        layer, level, corner, stages = self._layer, self._layer.level, self.window.corner, self._stages
+        strengths = held("strengths", self.window.children.shape())
         rows, columns = (
-            [Signal.like(corner[axis], name=f"{axis}{at}", reset_less=True) for at in range(level.field)]
-            for axis in ("row", "column")
+            [held(f"{axis}{at}", corner[axis].shape()) for at in range(level.field)] for axis in ("row", "column")
         )
         with m.If(self.load):
             m.d.sync += strengths.eq(self.window.children)
@@ -105,13 +108,14 @@ class TupleMatcher(wiring.Component):
             # A child of no strength wrote no evidence, so its words are left from another frame.
             m.d.comb += [port.en.eq(self.valid & ~names_blank & strength.any()), port.addr.group.eq(entry)]
             m.d.comb += port.addr.place.eq(Cat(columns[child % level.field], rows[child // level.field]))
-            stored = register(m, f"stored{child}", port.value)
-            is_stored = register(m, f"is_stored{child}", port.en, 2)
-            lacking = register(m, f"lacking{child}", Mux(names_blank, ~strength, 0), 2)
-            terms.append(register(m, f"evidence{child}", Mux(is_stored, stored, lacking)))
+            stored = stages.delay(m, f"stored{child}", port.value, "fetch", "choose")
+            is_stored = stages.delay(m, f"is_stored{child}", port.en, "read", "choose")
+            lacking = stages.delay(m, f"lacking{child}", Mux(names_blank, ~strength, 0), "read", "choose")
+            terms.append(stages.delay(m, f"evidence{child}", Mux(is_stored, stored, lacking), "choose", "add"))
         m.d.comb += self.score.eq(tree(m, "sum", terms))
 
+        # The strengths go through their adders first and then wait, so they take as long as the evidence.
         total = tree(m, "strength_sum", list(strengths)).shift_right(layer.strength_shift)
-        strength = saturated(m, "strength_now", total, unsigned(layer.child_bits))
-        m.d.comb += self.strength.eq(register(m, "node_strength", strength, self.EVIDENCE_LATENCY))
+        strength = saturated(m, "node_strength", total, unsigned(layer.child_bits))
+        m.d.comb += self.strength.eq(stages.delay(m, "strength", strength, "read", "add"))
         return m

@@ -6,7 +6,7 @@ from amaranth.hdl import Array, Const, Module, Mux, Shape, Signal
 from amaranth.lib import data
 
 from htmtwin.hdl.aliases import Bits
-from htmtwin.hdl.blocks.pipeline import Position, named, register, tree, tree_depth
+from htmtwin.hdl.blocks.pipeline import Position, held, named, register, tree, tree_depth
 from htmtwin.hdl.interface import index_bits
 
 
@@ -52,7 +52,7 @@ def gather(m: Module, name: str, write: Bits, lanes: int, valid: Bits, value: Bi
     The caller gives the address. The lanes after a last value hold nothing of use.
     """
     lane = Position(m, f"{name}_lane", lanes, valid, valid & last)
-    word = Signal(data.ArrayLayout(len(write.data) // lanes, lanes), name=f"{name}_word", reset_less=True)
+    word = held(f"{name}_word", data.ArrayLayout(len(write.data) // lanes, lanes))
     for at in range(lanes):
         with m.If(valid & (lane.value == at)):
             m.d.sync += word[at].eq(value)

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from htmtwin.design.hierarchy_integer import POOLING_STEPS, Layer
 from htmtwin.hdl.aliases import Bits
-from htmtwin.hdl.blocks.pipeline import Position, ram, register
+from htmtwin.hdl.blocks.pipeline import Position, Stages, ram, register
 from htmtwin.hdl.blocks.streams import flow
 from htmtwin.hdl.cores.hierarchy.geometry import Geometry
 from htmtwin.hdl.cores.hierarchy.level import beliefs_port
@@ -16,7 +16,7 @@ from htmtwin.hdl.cores.hierarchy.parameters import READ_LATENCY, read_port
 from htmtwin.hdl.cores.hierarchy.pieces import looked_up
 
 AXES = ("row", "column")
-UPDATE_LATENCY = 2  # from reading a sum to writing it
+STAGES = Stages(locate=1, read=1, fetch=1, write=1, out=1)
 
 
 class Pooler(wiring.Component):
@@ -68,33 +68,36 @@ class Pooler(wiring.Component):
             [self._side(m, axis, parity, region.value, walking) for parity in range(min(2, layer.regions[axis]))]
             for axis, region in enumerate((row, column))
         ]
-        group_at = register(m, "group_at", Mux(walking, group.value, belief.group))
-        adding = register(m, "adding", self.beliefs.valid, reset=True)
-        draining = register(m, "draining", walking)
-        emptying = register(m, "emptying", draining, UPDATE_LATENCY)
-        value = register(m, "belief", belief.value)
-        downs = [register(m, f"down{at}", _times(value, share)) for at, (_, share, _) in enumerate(sides[0])]
-        acrosses = [register(m, f"across{at}", share) for at, (_, share, _) in enumerate(sides[1])]
+        group_at = STAGES.delay(m, "group", Mux(walking, group.value, belief.group), "locate", "read")
+        adding = STAGES.delay(m, "adding", self.beliefs.valid, "locate", "read", reset=True)
+        draining = STAGES.delay(m, "walking", walking, "locate", "read")
+        emptying = STAGES.delay(m, "walking", draining, "read", "write")
+        value = STAGES.delay(m, "belief", belief.value, "locate", "read")
+        downs = [
+            STAGES.delay(m, f"down{at}", _times(value, share), "read", "fetch")
+            for at, (_, share, _) in enumerate(sides[0])
+        ]
+        acrosses = [STAGES.delay(m, f"across{at}", share, "read", "fetch") for at, (_, share, _) in enumerate(sides[1])]
         drained = Const(0)
         for y, x in itertools.product(range(len(sides[0])), range(len(sides[1]))):
             (row_at, _, row_due), (column_at, _, column_due), name = sides[0][y], sides[1][x], f"sums{y}{x}"
             addr = Cat(group_at, column_at, row_at)
             sums = ram(m, name, layer.sum_bits, 1 << len(addr))
             read, write = sums.read_port(), sums.write_port()
-            old = register(m, f"{name}_old", read.data)
-            part = register(m, f"{name}_part", _times(downs[y], acrosses[x]))
+            old = STAGES.delay(m, f"{name}_old", read.data, "fetch", "write")
+            part = STAGES.delay(m, f"{name}_part", _times(downs[y], acrosses[x]), "fetch", "write")
             m.d.comb += [
                 read.addr.eq(addr),
                 read.en.eq((adding | draining) & row_due & column_due),
-                write.addr.eq(register(m, f"{name}_addr", addr, UPDATE_LATENCY)),
-                write.en.eq(register(m, f"{name}_writing", read.en, UPDATE_LATENCY, reset=True)),
+                write.addr.eq(STAGES.delay(m, f"{name}_addr", addr, "read", "write")),
+                write.en.eq(STAGES.delay(m, f"{name}_writing", read.en, "read", "write", reset=True)),
                 write.data.eq(Mux(emptying, 0, old + part)),
             ]
             drained |= Mux(write.en, old, 0)
         m.d.comb += [
-            self.sums.payload.eq(register(m, "sum", drained[layer.root_shift :])),
-            self.sums.valid.eq(register(m, "sum_valid", sending, UPDATE_LATENCY + 2, reset=True)),
-            self.sums.done.eq(register(m, "sum_last", sending & last, UPDATE_LATENCY + 2, reset=True)),
+            self.sums.payload.eq(STAGES.delay(m, "sum", drained[layer.root_shift :], "write", "out")),
+            self.sums.valid.eq(STAGES.delay(m, "sending", sending, "locate", "out", reset=True)),
+            self.sums.done.eq(STAGES.delay(m, "last", sending & last, "locate", "out", reset=True)),
         ]
         return m
 
@@ -107,9 +110,9 @@ class Pooler(wiring.Component):
         index = Mux(walking, walked[1:], region)[: (len(shares[0]) - 1).bit_length()]
         due = Mux(walking, walked[0] == parity, share.any())
         return (
-            register(m, f"{name}_at", index) if len(index) else index,
-            register(m, f"{name}_share", share),
-            register(m, f"{name}_due", due),
+            STAGES.delay(m, f"{name}_index", index, "locate", "read") if len(index) else index,
+            STAGES.delay(m, f"{name}_share", share, "locate", "read"),
+            STAGES.delay(m, f"{name}_due", due, "locate", "read"),
         )
 
 
@@ -120,7 +123,10 @@ def _times(value: Bits, share: Bits) -> Bits:
 
 
 class Roots(wiring.Component):
-    """Looks each level's sums up in its table. The levels must take turns, from the lowest."""
+    """Looks each level's sums up in its table. The levels must take turns, from the lowest.
+
+    They can then share one RAM, and the top node gets their beliefs in order.
+    """
 
     def __init__(self, geometry: Geometry) -> None:
         widths = geometry.design.integer

@@ -6,14 +6,14 @@ from amaranth.lib.wiring import In, Out
 
 from htmtwin.design.hierarchy_integer import Layer
 from htmtwin.hdl.aliases import Bits
-from htmtwin.hdl.blocks.pipeline import Position, named, register
+from htmtwin.hdl.blocks.pipeline import Position, Stages, held, named
 from htmtwin.hdl.cores.hierarchy.pieces import place_layout
 
-CHILD_LATENCY = 3
+CHILD_STAGES = Stages(request=1, read=1, fetch=1, arrive=1)
 
 
 def children_port(layer: Layer) -> wiring.Signature:
-    """As the scanner sees it: `value` is a pixel or a strength, `CHILD_LATENCY` clocks after `en`.
+    """As the scanner sees it: `value` is a pixel or a strength, at the `arrive` stage of its request.
 
     `rows` counts the rows of children that are complete.
     """
@@ -37,7 +37,8 @@ class Scanner(wiring.Component):
     """After `start`, offers every node in raster order, and says whether it is `blank`.
 
     Children that the node to the left had are kept, so a node takes 6 clocks and one for each new child. The
-    children stay on the port for 5 clocks after the node is taken, and its corner until the next is taken.
+    children stay on the port for 5 clocks after the node is taken, and its corner until the next is taken. One port is
+    enough for the children, since the next node is fetched while this one is matched, which takes longer.
     """
 
     def __init__(self, layer: Layer) -> None:
@@ -61,14 +62,14 @@ class Scanner(wiring.Component):
             for margin, count in zip(layer.margins, layer.nodes, strict=True)
         )
         node_y, node_x = Signal(y_shape, init=-top), Signal(x_shape, init=-left)
-        y, x = Signal(y_shape, reset_less=True), Signal(x_shape, reset_less=True)
-        across = Signal(range(max(level.field, 2)), reset_less=True)
+        y, x = held("y", y_shape), held("x", x_shape)
+        across = held("across", range(max(level.field, 2)))
         fetching, taken = Signal(), named(m, "taken", self.nodes.valid & self.nodes.ready)
         down = Position(m, "down", level.field, fetching)
         column = Position(m, "column", layer.nodes[1], taken)
         row = Position(m, "row", layer.nodes[0], taken & column.last)
         last_child = named(m, "last_child", fetching & down.last & (across == level.field - 1))
-        fetched = register(m, "fetched", last_child, CHILD_LATENCY, reset=True)
+        fetched = CHILD_STAGES.delay(m, "last_child", last_child, "request", "arrive", reset=True)
 
         with m.FSM():
             with m.State("idle"), m.If(self.start):
@@ -94,7 +95,7 @@ class Scanner(wiring.Component):
                 with m.Elif(self.nodes.ready):
                     m.next = "wait"
 
-        corner = Signal(place_layout(layer.inputs), reset_less=True)
+        corner = held("corner", place_layout(layer.inputs))
         with m.If(taken):
             m.d.sync += [corner.row.eq(node_y), corner.column.eq(node_x), node_x.eq(node_x + level.step)]
             with m.If(column.last):
@@ -109,12 +110,14 @@ class Scanner(wiring.Component):
     def _shift_in(self, m: Module, fetching: Bits, inside: Bits) -> None:
         """Children arrive column by column."""
         layer, field = self._layer, self._layer.level.field
-        arriving = register(m, "arriving", fetching, CHILD_LATENCY)
-        value = named(m, "value", Mux(register(m, "present", inside, CHILD_LATENCY), self.children.value, 0))
-        window = [Signal(layer.child_bits, name=f"window{at}", reset_less=True) for at in range(layer.children)]
-        strong = Signal(layer.children, reset_less=True)
+        arriving = CHILD_STAGES.delay(m, "fetching", fetching, "request", "arrive")
+        value = named(
+            m, "value", Mux(CHILD_STAGES.delay(m, "inside", inside, "request", "arrive"), self.children.value, 0)
+        )
+        window = [held(f"window{at}", layer.child_bits) for at in range(layer.children)]
+        inked = held("inked", layer.children)
         with m.If(arriving):
             m.d.sync += [child.eq(later) for child, later in zip(window, [*window[1:], value], strict=True)]
-            m.d.sync += strong.eq(Cat(strong[1:], value >= layer.threshold))
+            m.d.sync += inked.eq(Cat(inked[1:], value >= layer.threshold))
         by_rows = [window[across * field + down] for down in range(field) for across in range(field)]
-        m.d.comb += [self.nodes.payload.children.eq(Cat(by_rows)), self.blank.eq(~strong.any())]
+        m.d.comb += [self.nodes.payload.children.eq(Cat(by_rows)), self.blank.eq(~inked.any())]

@@ -5,7 +5,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from htmtwin.hdl.aliases import Bits
-from htmtwin.hdl.blocks.pipeline import Position, named, ram, register
+from htmtwin.hdl.blocks.pipeline import Position, Stages, held, named, ram, register
 from htmtwin.hdl.blocks.streams import flow
 from htmtwin.hdl.cores.hierarchy.geometry import Geometry
 from htmtwin.hdl.cores.hierarchy.parameters import READ_LATENCY, read_port
@@ -21,12 +21,17 @@ class TopNode(wiring.Component):
     """Stores a frame's `pooled` beliefs while it works on those of the frame before, which `start` hands over.
 
     It projects them to `features`, measures those against each support vector for the `kernel`, and weighs that into
-    `votes`. A frame takes a clock for each word of weights, and about 50 more.
+    `votes`. A frame takes a clock for each word of weights, and about 50 more. Each pass needs all of the one
+    before, so multipliers of its own would stand idle for most of a frame.
     """
 
     def __init__(self, geometry: Geometry) -> None:
         self._geometry, widths = geometry, geometry.design.integer
         self._rows = geometry.units["weights"].arrays
+        # A bias is asked for no sooner than the operands are chosen, so the products wait if they would outrun it.
+        multiply = dot_depth(geometry.top_lanes)
+        wait = max(READ_LATENCY - 1 - multiply, 0)
+        self._stages = Stages(request=1, read=1, fetch=1, choose=1, multiply=multiply, wait=wait, add=1, total=1)
         super().__init__(
             {
                 "pooled": In(flow(widths.bits)),
@@ -42,14 +47,14 @@ class TopNode(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        sending, doing = (
-            Signal(data.StructLayout(dict.fromkeys(PASSES, 1)), name=name) for name in ("sending", "doing")
+        sending, running = (
+            Signal(data.StructLayout(dict.fromkeys(PASSES, 1)), name=name) for name in ("sending", "running")
         )
         tag, (pooled_word, feature_word, vote_word), class_ends = self._count(m, sending)
-        self._sequence(m, sending, doing, tag)
+        self._sequence(m, sending, running, tag)
         pooled = self._pooled_operands(m, sending.project, pooled_word)
         stored = self._stored_operands(m, sending, feature_word, vote_word, class_ends)
-        self._send_results(m, doing, *self._sum_rows(m, doing, tag, pooled, stored))
+        self._send_results(m, running, *self._sum_rows(m, running, tag, pooled, stored))
         return m
 
     def _count(self, m: Module, sending: Bits) -> tuple[Bits, list[Bits], Bits]:
@@ -71,14 +76,14 @@ class TopNode(wiring.Component):
         ]
         return tag, [word.value for word in words], sending.vote & words[-1].last & rival.last
 
-    def _sequence(self, m: Module, sending: Bits, doing: Bits, tag: Bits) -> None:
-        """A pass needs all that the one before gives, so `doing` can simply hold still for the whole pipeline."""
+    def _sequence(self, m: Module, sending: Bits, running: Bits, tag: Bits) -> None:
+        """A pass needs all that the one before gives, so `running` can simply hold still for the whole pipeline."""
         begin = (self.start, self.features.done, self.kernel.done)
         with m.If(tag.final):
             m.d.sync += sending.eq(0)
         for name, before in zip(PASSES, begin, strict=True):
             with m.If(register(m, f"begin_{name}", before, reset=True)):
-                m.d.sync += [sending[name].eq(1), doing.eq(0), doing[name].eq(1)]
+                m.d.sync += [sending[name].eq(1), running.eq(0), running[name].eq(1)]
 
     def _pooled_operands(self, m: Module, reading: Bits, word: Bits) -> Bits:
         lanes, pooled, words = self._geometry.top_lanes, self.pooled, self._rows[0].row_words
@@ -91,10 +96,10 @@ class TopNode(wiring.Component):
         bank = Position(m, "bank", 2, self.start).value
         m.d.comb += [
             write.addr.eq(Cat(written.value, bank)),
-            read.addr.eq(register(m, "pooled_addr", Cat(word, ~bank))),
-            read.en.eq(register(m, "pooled_reading", reading)),
+            read.addr.eq(self._stages.delay(m, "pooled_addr", Cat(word, ~bank), "request", "read")),
+            read.en.eq(self._stages.delay(m, "pooled_reading", reading, "request", "read")),
         ]
-        return layout(register(m, "pooled_operands", read.data))
+        return layout(self._stages.delay(m, "pooled", read.data, "fetch", "choose"))
 
     def _stored_operands(self, m: Module, sending: Bits, feature_word: Bits, vote_word: Bits, class_ends: Bits) -> Bits:
         """One RAM holds the features and then the kernel, each class's from the start of a word."""
@@ -108,54 +113,59 @@ class TopNode(wiring.Component):
         value = Mux(features.valid, features.payload.as_unsigned(), kernel.payload)
         last = features.done | (kernel.valid & vector.last)
         full = gather(m, "stored", write, lanes, named(m, "storing", features.valid | kernel.valid), value, last)
-        class_start = Signal(index_bits(depth), reset_less=True)
+        class_start = held("class_start", index_bits(depth))
         with m.If(~sending.vote):
             m.d.sync += class_start.eq(feature_words)
         with m.Elif(class_ends):
             m.d.sync += class_start.eq(class_start + class_words)
+        requested = Mux(sending.vote, class_start + vote_word, feature_word)
         m.d.comb += [
             write.addr.eq(Position(m, "stored_written", depth, full).value),
-            read.addr.eq(register(m, "stored_addr", Mux(sending.vote, class_start + vote_word, feature_word))),
-            read.en.eq(register(m, "stored_reading", sending.measure | sending.vote)),
+            read.addr.eq(self._stages.delay(m, "stored_addr", requested, "request", "read")),
+            read.en.eq(self._stages.delay(m, "stored_reading", sending.measure | sending.vote, "request", "read")),
         ]
-        return layout(register(m, "stored_operands", read.data))
+        return layout(self._stages.delay(m, "stored", read.data, "fetch", "choose"))
 
-    def _sum_rows(self, m: Module, doing: Bits, tag: Bits, pooled: Bits, stored: Bits) -> tuple[Bits, Bits]:
+    def _sum_rows(self, m: Module, running: Bits, tag: Bits, pooled: Bits, stored: Bits) -> tuple[Bits, Bits]:
         """Gives the running sum, and the tag of the last word in it."""
-        geometry, lanes, bits = self._geometry, self._geometry.top_lanes, self._geometry.design.integer.bits
-        tag = register(m, "operand_tag", tag, READ_LATENCY, reset=True)
+        geometry, stages, bits = self._geometry, self._stages, self._geometry.design.integer.bits
+        tag = stages.delay(m, "tag", tag, "request", "choose", reset=True)
         pairs = []
         for lane, weight in enumerate(self.weights.data):
-            short = [
-                doing[name] for name, rows in zip(PASSES, self._rows, strict=True) if lane > (rows.length - 1) % lanes
-            ]
-            padding = named(m, f"padding{lane}", tag.last & Cat(short).any()) if short else Const(0)
+            padding = self._is_padding(m, lane, running, tag)
             difference = named(m, f"difference{lane}", stored[lane][:bits].as_signed() - weight)
-            left = Mux(doing.measure, difference, Mux(doing.project, pooled[lane], stored[lane]))
-            right = Mux(doing.measure, difference, weight)
-            pairs.append(
-                (register(m, f"left{lane}", Mux(padding, 0, left)), register(m, f"right{lane}", Mux(padding, 0, right)))
-            )
+            left = Mux(running.measure, difference, Mux(running.project, pooled[lane], stored[lane]))
+            right = Mux(running.measure, difference, weight)
+            left = stages.delay(m, f"left{lane}", Mux(padding, 0, left), "choose", "multiply")
+            right = stages.delay(m, f"right{lane}", Mux(padding, 0, right), "choose", "multiply")
+            pairs.append((left, right))
 
-        # The bias is asked for as the products are made, and the sum waits for it where they are quicker.
-        depth = max(1 + dot_depth(lanes), READ_LATENCY)
-        part = register(m, "part", dot(m, "sum", pairs), depth - 1 - dot_depth(lanes))
-        tag = register(m, "bias_tag", tag, depth - READ_LATENCY, reset=True)
-        m.d.comb += self.biases.en.eq(tag.valid & tag.first & ~doing.measure)
+        part = stages.delay(m, "part", dot(m, "sum", pairs), "wait", "add")
+        tag = register(m, "bias_tag", tag, stages.clocks("choose", "add") - READ_LATENCY, reset=True)
+        m.d.comb += self.biases.en.eq(tag.valid & tag.first & ~running.measure)
         m.d.comb += self.biases.addr.eq(Position(m, "bias", geometry.units["biases"].depth, self.biases.en).value)
-        tag = register(m, "part_tag", tag, READ_LATENCY, reset=True)
+        tag = register(m, "tag_at_add", tag, READ_LATENCY, reset=True)
         width = max(geometry.projected.width, geometry.distance.width, geometry.vote.width)
-        total = Signal(width, reset_less=True)
-        m.d.sync += total.eq(Mux(tag.first, Mux(doing.measure, 0, self.biases.data[0]), total) + part)
-        return total, register(m, "total_tag", tag, reset=True)
+        total = held("total", width)
+        m.d.sync += total.eq(Mux(tag.first, Mux(running.measure, 0, self.biases.data[0]), total) + part)
+        return total, stages.delay(m, "tag", tag, "add", "total", reset=True)
 
-    def _send_results(self, m: Module, doing: Bits, total: Bits, tag: Bits) -> None:
+    def _is_padding(self, m: Module, lane: int, running: Bits, tag: Bits) -> Bits:
+        """Whether a lane is past the end of its row. The RAMs hold anything there, so its operands must be zeroed."""
+        ends_before = [
+            name for name, rows in zip(PASSES, self._rows, strict=True) if (rows.length - 1) % rows.lanes < lane
+        ]
+        if not ends_before:
+            return Const(0)
+        return named(m, f"padding{lane}", tag.last & Cat(running[name] for name in ends_before).any())
+
+    def _send_results(self, m: Module, running: Bits, total: Bits, tag: Bits) -> None:
         geometry, design = self._geometry, self._geometry.design
         projected = total[: geometry.projected.width].as_signed().shift_right(design.feature_shift)
         feature = saturated(m, "feature_now", projected, signed(design.integer.bits))
         distance = total[design.distance_shift : geometry.distance.width]
         m.d.comb += [
-            self.table.en.eq(doing.measure & tag.last),
+            self.table.en.eq(running.measure & tag.last),
             self.table.addr.eq(saturated(m, "distance", distance, unsigned(design.integer.table_bits))),
         ]
         for name, port, value, clocks in (
@@ -164,7 +174,7 @@ class TopNode(wiring.Component):
             ("vote", self.votes, total, 0),
         ):
             m.d.comb += [
-                port.valid.eq(register(m, f"{name}_valid", doing[name] & tag.last, clocks, reset=True)),
-                port.done.eq(register(m, f"{name}_done", doing[name] & tag.final, clocks, reset=True)),
+                port.valid.eq(register(m, f"{name}_valid", running[name] & tag.last, clocks, reset=True)),
+                port.done.eq(register(m, f"{name}_done", running[name] & tag.final, clocks, reset=True)),
                 port.payload.eq(value),
             ]

@@ -6,7 +6,7 @@ from amaranth.lib.wiring import connect, flipped
 
 from htmtwin.design.normaliser import PLACEMENT, RawDesign
 from htmtwin.hdl.blocks.framer import Framer
-from htmtwin.hdl.blocks.pipeline import Position, named, register
+from htmtwin.hdl.blocks.pipeline import Position, held, named, register
 from htmtwin.hdl.blocks.streams import core_signature, is_malformed, tap
 from htmtwin.hdl.cores.normaliser.moments import Moments
 from htmtwin.hdl.cores.normaliser.sampler import Sampler
@@ -45,7 +45,7 @@ class NormalisedCore(wiring.Component):
         connect(m, sampler.beats, core.beats)
 
         # The sums are the frame's until the sampler has taken its placement; only then may the next frame begin.
-        occupied, info = Signal(name="occupied"), Signal.like(framer.frame_info, name="info", reset_less=True)
+        occupied, info = Signal(name="occupied"), held("info", framer.frame_info.shape())
         handed_over = named(m, "handed_over", jobs.valid & jobs.ready)
         m.d.sync += occupied.eq(framer.opened | (occupied & ~handed_over))
         m.d.sync += jobs.valid.eq(solver.placement.valid | (jobs.valid & ~jobs.ready))

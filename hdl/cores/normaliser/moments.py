@@ -14,7 +14,8 @@ from htmtwin.hdl.cores.normaliser.layouts import located_layout, moments_layout
 class Moments(wiring.Component):
     """Sums 1, x, y, x², y² and xy over the ink, a beat a clock.
 
-    `moments.valid` pulses 4 + log2(lanes) clocks after `beats.done`, and the sums hold until `clear`.
+    `moments.valid` pulses 4 + log2(lanes) clocks after `beats.done`, and the sums hold until `clear`. Powers of x and y
+    come from tables, and a beat is summed before it is multiplied by its row, so the lanes share three multipliers.
     """
 
     def __init__(self, design: RawDesign) -> None:

@@ -7,7 +7,7 @@ from amaranth.lib.wiring import In, Out
 
 from htmtwin.design.normaliser import FRACTION_BITS, WEIGHT_BITS, RawDesign
 from htmtwin.hdl.aliases import Bits
-from htmtwin.hdl.blocks.pipeline import Position, Stages, has_room, named, register, times, tree, tree_depth
+from htmtwin.hdl.blocks.pipeline import Position, Stages, has_room, held, named, register, times, tree, tree_depth
 from htmtwin.hdl.blocks.streams import beat_layout, flow, frame_info_layout, is_malformed, pixels_layout
 from htmtwin.hdl.cores.normaliser import store
 from htmtwin.hdl.cores.normaliser.layouts import located_layout, placement_layout, position_shape
@@ -46,9 +46,9 @@ class Sampler(wiring.Component):
         design, job = self._design, self.jobs.payload
         height, lanes = design.normaliser.height, design.samplers
         busy, place = Signal(name="busy"), Signal(name="place")
-        current = Signal.like(job, name="current", reset_less=True)
-        x, y, next_left = (Signal(position_shape(design), name=n, reset_less=True) for n in ("x", "y", "next_left"))
-        rows_to_go, blank = Signal(range(height + 1), name="rows_to_go"), Signal(name="blank", reset_less=True)
+        current = held("current", job.shape())
+        x, y, next_left = (held(n, position_shape(design)) for n in ("x", "y", "next_left"))
+        rows_to_go, blank = Signal(range(height + 1), name="rows_to_go"), held("blank")
         flags, steps = current.info.flags, current.placement
 
         issue = Signal(name="issue")

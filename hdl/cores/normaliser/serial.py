@@ -3,7 +3,7 @@
 from amaranth.hdl import Cat, Const, Module, Mux, Signal
 
 from htmtwin.hdl.aliases import Bits
-from htmtwin.hdl.blocks.pipeline import Position, named, register
+from htmtwin.hdl.blocks.pipeline import Position, held, named, register
 
 
 class Serial:
@@ -27,21 +27,21 @@ class Serial:
 
     def bits(self, name: str, value: Bits, each: int = 1) -> Bits:
         """`each` bits of a value in every step, the highest first."""
-        shifted = Signal(each * self._steps, name=f"{name}_bits", reset_less=True)
+        shifted = held(f"{name}_bits", each * self._steps)
         self._iterate(shifted, value, shifted << each)
         return shifted[-each:]
 
     def product(self, name: str, bit: Bits, factor: Bits, width: int) -> Signal:
         """The low `width` bits of `factor` times the value that `bit` comes from."""
-        product = Signal(width, name=name, reset_less=True)
+        product = held(name, width)
         self._iterate(product, 0, (product << 1) + Mux(bit, factor, 0))
         return product
 
     def quotient(self, name: str, dividend: Bits, divisor: Bits) -> Signal:
         """Rounded down. It must fit in `steps` bits."""
         # The dividend's low bits leave this register as the quotient's bits come in.
-        quotient = Signal(self._steps, name=name, reset_less=True)
-        remainder = Signal(len(divisor), name=f"{name}_remainder", reset_less=True)
+        quotient = held(name, self._steps)
+        remainder = held(f"{name}_remainder", len(divisor))
         fits, left = self._subtract(name, Cat(quotient[-1], remainder), divisor)
         self._iterate(remainder, dividend[self._steps :], left)
         self._iterate(quotient, dividend, Cat(fits, quotient))
@@ -49,8 +49,8 @@ class Serial:
 
     def root(self, name: str, square: Bits) -> Signal:
         """The square root, rounded down. It must fit in `steps` bits."""
-        root = Signal(self._steps, name=name, reset_less=True)
-        remainder = Signal(self._steps, name=f"{name}_remainder", reset_less=True)
+        root = held(name, self._steps)
+        remainder = held(f"{name}_remainder", self._steps)
         fits, left = self._subtract(name, Cat(self.bits(name, square, 2), remainder), Cat(Const(1, 2), root[:-1]))
         self._iterate(remainder, 0, left)
         self._iterate(root, 0, Cat(fits, root))

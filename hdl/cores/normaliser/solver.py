@@ -26,7 +26,8 @@ TO_ORIGIN = Stages(sign=1, span=1, add=1, subtract=1, out=1)
 class Solver(wiring.Component):
     """Works out `golden.normaliser.place` in about 95 clocks for a 64×64 frame.
 
-    `moments` must hold still from its pulse on. `placement` then holds until they change.
+    `moments` must hold still from its pulse on. `placement` then holds until they change. It is needed once a frame, so
+    its products, quotients and roots are bit-serial and take no multiplier.
     """
 
     def __init__(self, design: RawDesign) -> None:

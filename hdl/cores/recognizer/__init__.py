@@ -14,4 +14,4 @@ def build_interface(design: RecognizerDesign) -> Interface:
 
 
 def build_core(design: RecognizerDesign, state: Mapping[str, Ints] | None) -> RecognizerCore:
-    return RecognizerCore(Geometry(design), state)
+    return RecognizerCore(design, state)

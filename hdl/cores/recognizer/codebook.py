@@ -17,8 +17,9 @@ from htmtwin.hdl.cores.recognizer.layouts import site_layout
 class CodebookLevel(wiring.Component):
     """Finds the nearest of the entries under a patch's node, a patch a clock.
 
-    An entry is one counter per pixel, and its template is their signs. While `adapt` is high the winner's counters
-    move toward the patch; `adapted` pulses at the end, and the patch must hold still until then.
+    An entry is one counter per pixel, and its template is their signs. While `adapt` is high the winner's counters move
+    toward the patch; `adapted` pulses at the end, and the patch must hold still until then. The templates are kept
+    apart from the counters, so that a search reads one bit a pixel of every branch at once.
     """
 
     def __init__(self, geometry: Geometry, level: Level, codebook: Ints | None = None) -> None:
@@ -27,7 +28,7 @@ class CodebookLevel(wiring.Component):
         super().__init__(
             {
                 "sites": In(flow(site_layout(geometry, level.parents))),
-                "named": Out(flow(site_layout(geometry, level.size))),
+                "matched": Out(flow(site_layout(geometry, level.size))),
                 "adapt": In(1),
                 "adapted": Out(1),
                 "busy": Out(1),
@@ -37,7 +38,7 @@ class CodebookLevel(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        level, site, out = self._level, self.sites.payload, self.named
+        level, site, out = self._level, self.sites.payload, self.matched
         count, choose = popcount_depth(self._pixels - 1), tree_depth(level.branches)
         stages = Stages(read=1, compare=1, count=count, choose=choose, number=1, out=1)
 

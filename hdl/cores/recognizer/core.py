@@ -6,6 +6,7 @@ from amaranth.hdl import Module, Mux
 from amaranth.lib.wiring import connect
 
 from htmtwin.arrays import Ints
+from htmtwin.design import RecognizerDesign
 from htmtwin.hdl.blocks.pipeline import held, named, register, times, tree
 from htmtwin.hdl.blocks.sparse_trace import show_entries
 from htmtwin.hdl.blocks.streams import is_malformed
@@ -13,15 +14,23 @@ from htmtwin.hdl.cores.recognizer.geometry import Geometry
 from htmtwin.hdl.cores.recognizer.learning import LearningCore
 from htmtwin.hdl.cores.recognizer.matcher import Matcher
 from htmtwin.hdl.cores.recognizer.memory import CounterBank
+from htmtwin.hdl.interface import Interface
 
 
 class RecognizerCore(LearningCore):
     """The recognizer, learning on chip. Its memory is a bank of counters for each set of windows, and the matcher."""
 
-    def __init__(self, geometry: Geometry, state: Mapping[str, Ints] | None = None) -> None:
+    memory_stage, matcher_stage = CounterBank, Matcher
+
+    @staticmethod
+    def interface_of(design: RecognizerDesign) -> Interface:
+        return Geometry(design).interface()
+
+    def __init__(self, design: RecognizerDesign, state: Mapping[str, Ints] | None = None) -> None:
+        geometry = Geometry(design)
         counters = None if state is None else state["counters"]
-        self.banks = [CounterBank(geometry, bank, counters) for bank in geometry.banks]
-        self.matcher = Matcher(geometry)
+        self.banks = [self.memory_stage(geometry, bank, counters) for bank in geometry.banks]
+        self.matcher = self.matcher_stage(geometry)
         super().__init__(geometry, state, geometry.places, [bank.control for bank in self.banks])
 
     def elaborate(self, platform: object) -> Module:
@@ -45,7 +54,7 @@ class RecognizerCore(LearningCore):
     def _wire_traces(self, m: Module) -> None:
         """Each scan of a training frame shows on the stages that it is run for."""
         sequencer, design = self.sequencer, self._geometry.design
-        sites, banks = self.pooler.named, self.pooler.bits
+        sites, banks = self.pooler.matched, self.pooler.bits
         pixel = named(m, "site_pixel", times(sites.payload.place.y, design.image.width) + sites.payload.place.x)
         leaf = named(m, "site_leaf", sites.payload.node + 1)
         scoring = named(m, "scoring", ~sequencer.adapt & ~sequencer.correct)

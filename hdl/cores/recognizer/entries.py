@@ -7,7 +7,7 @@ from amaranth.lib.wiring import In, Out
 
 from htmtwin.arrays import Ints
 from htmtwin.bits import pack_rows
-from htmtwin.hdl.blocks.pipeline import Stages, named, ram, register
+from htmtwin.hdl.blocks.pipeline import Stages, held, named, ram, register
 from htmtwin.hdl.cores.recognizer.counters import clamped_step
 from htmtwin.hdl.cores.recognizer.geometry import Geometry, Level
 
@@ -46,14 +46,14 @@ class EntryCounters(wiring.Component):
         m, control = Module(), self.control
         access, bits, resets = control.access, self._geometry.design.pooler.bits, not self._keeps_state
         walking = Signal(name="walking", reset_less=self._keeps_state)
-        entry = Signal.like(self.entry, name="current_entry", reset_less=True)
-        pixel = Signal(self._geometry.pixel_bits, name="pixel", reset_less=True)
+        entry = held("current_entry", self.entry.shape())
+        pixel = held("pixel", self._geometry.pixel_bits)
         last = named(m, "last", pixel == len(self.patch) - 1)
         m.d.sync += [pixel.eq(Mux(walking, pixel + 1, 0)), walking.eq(walking & ~last)]
 
         # The command is copied, since reset withdraws it.
-        for_command, is_write = Signal(name="for_command", reset_less=True), Signal(name="is_write", reset_less=True)
-        target, value = Signal.like(pixel, name="target"), Signal(bits, name="value", reset_less=True)
+        for_command, is_write = held("for_command"), held("is_write")
+        target, value = Signal.like(pixel, name="target"), held("value", bits)
         with m.If(control.select | self.adapt):
             m.d.sync += [walking.eq(1), entry.eq(Mux(control.select, access.word, self.winner))]
             m.d.sync += [for_command.eq(control.select), is_write.eq(access.write)]
@@ -73,7 +73,7 @@ class EntryCounters(wiring.Component):
         with m.If(modifying & is_target):
             m.d.sync += control.answer.payload.eq(counter)
 
-        template = Signal.like(self.template, name="new_template", reset_less=True)
+        template = held("new_template", self.template.shape())
         m.d.comb += [
             write.addr.eq(STAGES.delay(m, "address", address, "modify", "write")),
             write.data.eq(STAGES.delay(m, "counter", changed, "modify", "write")),

@@ -5,7 +5,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.fifo import SyncFIFO
 from amaranth.lib.wiring import In, Out
 
-from htmtwin.hdl.blocks.pipeline import Position, Stages, named, ram, register
+from htmtwin.hdl.blocks.pipeline import Position, Stages, held, named, ram, register
 from htmtwin.hdl.blocks.streams import flow, frame_info_layout, pixels_layout
 from htmtwin.hdl.cores.recognizer.geometry import Geometry
 from htmtwin.hdl.cores.recognizer.layouts import extent_layout
@@ -39,7 +39,7 @@ class FrameBuffer(wiring.Component):
         m = Module()
         design, places, pixels = self._geometry.design, self._geometry.places, self.pixels
         beat = Position(m, "beat", design.image.width // design.lanes, pixels.valid, pixels.done)
-        gathered = Signal(design.image.width, name="gathered", reset_less=True)
+        gathered = held("gathered", design.image.width)
         with m.If(pixels.valid):
             ink = (lane >= design.ink_level for lane in pixels.payload)
             m.d.sync += gathered.eq(Cat(gathered[design.lanes :], *ink))
@@ -56,7 +56,7 @@ class FrameBuffer(wiring.Component):
 
         extent = Signal.like(self.extent, name="new_extent")
         has_ink = named(m, "has_ink", gathered.any())
-        ink_seen, ink_above = Signal(name="ink_seen"), Signal(name="ink_above", reset_less=True)
+        ink_seen, ink_above = Signal(name="ink_seen"), held("ink_above")
         offer = STAGES.delay(m, "frame_done", frame_done, "write", "offer", reset=True)
         with m.If(offer):
             m.d.sync += extent.top.eq(0)

@@ -26,6 +26,8 @@ class LearningCore(wiring.Component):
     waiting to leave. The control port also reaches the subclass's `memories`, and `pins` are its further members.
     """
 
+    pooler_stage, margin_check_stage = Pooler, MarginCheck
+
     def __init__(
         self,
         geometry: Geometry,
@@ -35,9 +37,9 @@ class LearningCore(wiring.Component):
         pins: Members | None = None,
     ) -> None:
         self._geometry, self._results, self.interface = geometry, results, geometry.interface()
-        self.pooler = Pooler(geometry, self.interface, None if state is None else state["codebook"])
+        self.pooler = self.pooler_stage(geometry, self.interface, None if state is None else state["codebook"])
         self.sequencer = Sequencer(self.interface, geometry.places)
-        self.margin_check = MarginCheck(geometry)
+        self.margin_check = self.margin_check_stage(geometry)
         self.sender = ResultSender(self.interface, results, highest_wins=True)
         self.frame_count = StateRegister(geometry.addresses, "frames", state)
         super().__init__(core_signature(self.interface) | (pins or {}))

@@ -5,7 +5,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from htmtwin.hdl.aliases import Bits
-from htmtwin.hdl.blocks.pipeline import Position, Stages, register, tree, tree_depth
+from htmtwin.hdl.blocks.pipeline import Position, Stages, held, register, tree, tree_depth
 from htmtwin.hdl.blocks.streams import flow, pulse
 from htmtwin.hdl.cores.recognizer.geometry import Geometry
 from htmtwin.hdl.cores.recognizer.layouts import scores_layout, word_layout
@@ -14,7 +14,8 @@ from htmtwin.hdl.cores.recognizer.layouts import scores_layout, word_layout
 class Matcher(wiring.Component):
     """Sums each class's counters, or its template bits, over the active bits: one from each bank a clock.
 
-    `scores` follows a scan's `done`, which must come alone, by 1 + log2(banks) clocks.
+    `scores` follows a scan's `done`, which must come alone, by 1 + log2(banks) clocks. The code is sparse, so only its
+    active bits are visited, with all classes added at once.
     """
 
     def __init__(self, geometry: Geometry) -> None:
@@ -48,7 +49,8 @@ def verdict_layout(geometry: Geometry) -> data.StructLayout:
 class MarginCheck(wiring.Component):
     """Finds the best class other than `label`, the lowest on a tie, and whether `label` leads it by the margin.
 
-    `verdict` comes classes + 3 clocks after `scores`, and its payload holds until the next scores.
+    `verdict` comes classes + 3 clocks after `scores`, and its payload holds until the next scores. Only training frames
+    wait for it, so the scores shift past one comparator in place of a tree of them.
     """
 
     def __init__(self, geometry: Geometry) -> None:
@@ -66,9 +68,9 @@ class MarginCheck(wiring.Component):
         design, verdict = self._geometry.design, self.verdict.payload
         bits = self._geometry.score_bits
         stages = Stages(compare=1, subtract=1, test=1, out=1)
-        queue = Signal(scores_layout(self._geometry), name="queue", reset_less=True)
-        own, best = (Signal(signed(bits), name=name, reset_less=True) for name in ("own", "best"))
-        comparing, is_label = Signal(name="comparing"), Signal(name="is_label", reset_less=True)
+        queue = held("queue", scores_layout(self._geometry))
+        own, best = (held(name, signed(bits)) for name in ("own", "best"))
+        comparing, is_label = Signal(name="comparing"), held("is_label")
         candidate = Position(m, "candidate", design.classes, comparing)
         m.d.sync += [queue.eq(queue.as_value() >> bits), is_label.eq(candidate.value + 1 == self.label)]
         with m.If(comparing):

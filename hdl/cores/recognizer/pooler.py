@@ -26,7 +26,7 @@ class Pooler(wiring.Component):
 
     If `adapt` is high from the clock after `start` until `scanned`, the scan moves the codebook instead and gives no
     bits. No frame comes in while `closed` is high. `controls` reach the levels' counters; without a `codebook` to start
-    from, they must first be cleared. `named` is for traces.
+    from, they must first be cleared. `matched` is for traces.
     """
 
     def __init__(self, geometry: Geometry, interface: Interface, codebook: Ints | None = None) -> None:
@@ -41,7 +41,7 @@ class Pooler(wiring.Component):
                 "adapt": In(1),
                 "fetched": Out(1),
                 "scanned": Out(1),
-                "named": Out(flow(site_layout(geometry, geometry.design.pooler.coincidences))),
+                "matched": Out(flow(site_layout(geometry, geometry.design.pooler.coincidences))),
                 "bits": Out(flow(bit_layout(geometry))).array(len(geometry.banks)),
                 "busy": Out(1),
                 **{f"{level.name}_control": geometry.addresses.port(level.name) for level in geometry.levels},
@@ -82,15 +82,15 @@ class Pooler(wiring.Component):
             connect(m, sites, level.sites)
             connect(m, flipped(self.controls[at]), level.control)
             m.d.comb += level.adapt.eq(self.adapt)
-            sites = level.named
-        connect(m, sites, flipped(self.named))
+            sites = level.matched
+        connect(m, sites, flipped(self.matched))
 
         for at, bank in enumerate(geometry.banks):
             m.submodules[f"pooling{at}"] = pooling = Pooling(geometry, bank)
             m.d.comb += [
-                pooling.named.valid.eq(sites.valid & ~self.adapt),
-                pooling.named.done.eq(sites.done),
-                pooling.named.payload.eq(sites.payload),
+                pooling.sites.valid.eq(sites.valid & ~self.adapt),
+                pooling.sites.done.eq(sites.done),
+                pooling.sites.payload.eq(sites.payload),
             ]
             connect(m, pooling.bits, flipped(self.bits[at]))
         return m

@@ -7,7 +7,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from htmtwin.hdl.aliases import Bits
-from htmtwin.hdl.blocks.pipeline import Stages, named, ram
+from htmtwin.hdl.blocks.pipeline import Stages, held, named, ram
 from htmtwin.hdl.blocks.streams import flow
 from htmtwin.hdl.cores.recognizer.geometry import Bank, Geometry
 from htmtwin.hdl.cores.recognizer.layouts import bit_layout, site_layout
@@ -28,11 +28,11 @@ class Pooling(wiring.Component):
     def __init__(self, geometry: Geometry, bank: Bank) -> None:
         self._geometry, self._bank = geometry, bank
         leaves = geometry.design.pooler.coincidences
-        super().__init__({"named": In(flow(site_layout(geometry, leaves))), "bits": Out(flow(bit_layout(geometry)))})
+        super().__init__({"sites": In(flow(site_layout(geometry, leaves))), "bits": Out(flow(bit_layout(geometry)))})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        geometry, bank, design, site = self._geometry, self._bank, self._geometry.design, self.named.payload
+        geometry, bank, design, site = self._geometry, self._bank, self._geometry.design, self.sites.payload
         leaves, all_columns = design.pooler.coincidences, design.window_shape[1]
         row_bits = len(bank.columns) * leaves
         rows = geometry.window_of(bank.rows, design.image.height)
@@ -47,14 +47,14 @@ class Pooling(wiring.Component):
         def located(name: str, value: Bits, *, reset: bool = False) -> Bits:
             return STAGES.delay(m, name, value, "locate", "add", reset=reset)
 
-        valid = located("valid", self.named.valid & by_row(lambda _: 1) & by_column(lambda _: 1), reset=True)
-        done, leaf = located("done", self.named.done, reset=True), located("leaf", site.node)
+        valid = located("valid", self.sites.valid & by_row(lambda _: 1) & by_column(lambda _: 1), reset=True)
+        done, leaf = located("done", self.sites.done, reset=True), located("leaf", site.node)
         row_start = located("row_start", by_row(lambda row: row * row_bits))
         column_start = located("column_start", by_column(lambda column: column * leaves))
         row_index = located("row_index", by_row(lambda row: bank.rows[row] * all_columns * leaves))
         column_index = located("column_index", by_column(lambda column: bank.columns[column] * leaves))
 
-        key = Signal(max(index_bits(row_bits), WORD_BITS + 1), name="key", reset_less=True)
+        key = held("key", max(index_bits(row_bits), WORD_BITS + 1))
         current_row = Signal.like(row_start, name="current_row", reset_less=False)
         m.d.sync += key.eq(column_start + leaf)
         with m.If(valid):

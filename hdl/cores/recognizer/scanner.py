@@ -113,7 +113,7 @@ class Scanner(wiring.Component):
     def _cut(self, m: Module, rows: list[Signal], chosen: Signal, y: Signal, valid: Bits) -> None:
         """Give the patch around the one-hot column `chosen`."""
         side, site = len(rows), self.sites.payload
-        patch, place = held("patch", side * side), Signal.like(site.place, name="place", reset_less=True)
+        patch, place = held("patch", side * side), held("place", site.place.shape())
         runs = {x: named(m, f"in_run{x // RUN}", chosen[x : x + RUN].any()) for x in range(0, len(chosen), RUN)}
         strips = []
         for at, row in enumerate(rows):

@@ -4,7 +4,7 @@ from amaranth.hdl import Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from htmtwin.hdl.blocks.pipeline import occupancy
+from htmtwin.hdl.blocks.pipeline import held, occupancy
 from htmtwin.hdl.blocks.streams import FLAGS, frame_info_layout, is_malformed
 from htmtwin.hdl.interface import Interface
 
@@ -45,7 +45,7 @@ class Sequencer(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        info = Signal.like(self.frames.payload, name="info", reset_less=True)
+        info = held("info", self.frames.payload.shape())
         match_started = Signal(name="match_started")
         in_flight = occupancy(m, "in_flight", self._places, match_started, self.scored & ~self.training)[0]
         m.d.comb += [self.label.eq(info.label), self.flags.eq(Mux(self.report, info.flags, 0))]

@@ -59,7 +59,7 @@ class Collector(wiring.Component):
         word = held("word", word_layout(design))
         expected = held("expected", design.length * design.code_bits)  # shifted down as positions pass
         wanted = expected[: design.code_bits]
-        length, position, present = held("length", LENGTH_BITS), held("position", LENGTH_BITS), held("present", 1)
+        length, position, present = held("length", LENGTH_BITS), held("position", LENGTH_BITS), held("present")
         bank = Signal()
         code = held("code", range(design.classes + 3))  # of the next score; it stops one past the winner's beat
         best, own, winner = held("best", score.shape()), held("own", score.shape()), held("winner", design.code_bits)
@@ -67,7 +67,7 @@ class Collector(wiring.Component):
         impossible = named(m, "impossible", Mux(present, (wanted == 0) | (wanted > design.classes), wanted != 0))
 
         m.d.comb += self.results.ready.eq(self.results.valid & flags.train)
-        storing = Signal(reset_less=True)  # a stray write after a reset is harmless: tables are filled before use
+        storing = held("storing")  # a stray write after a reset is harmless: tables are filled before use
         stored = register(
             m, "stored", Cat(score, code[: design.code_bits], bank, position)[: score_layout(design).size]
         )

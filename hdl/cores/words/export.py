@@ -11,7 +11,7 @@ from htmtwin.design.words import WordDesign
 from htmtwin.files import write_text
 from htmtwin.hdl.cores.words.interface import Contents, WordInterface
 from htmtwin.hdl.cores.words.top import ReaderTop, WordsTop
-from htmtwin.hdl.export import convert, module_name
+from htmtwin.hdl.export import convert, module_name, ports_as_markdown
 from htmtwin.hdl.top import build_interface, build_top
 
 WORDS_TOP, READER_TOP = "htm_words", "htm_reader"
@@ -48,11 +48,6 @@ def export_reader(
 
 def port_table(interface: WordInterface, top: str = WORDS_TOP) -> str:
     """The ports, the verdict's fields and the address map, as Markdown."""
-    ports = [
-        (f"`{port.name}`", "in" if port.is_input else "out", port.width, port.meaning)
-        for stream in interface.streams.values()
-        for port in stream.ports
-    ]
     fields = [
         (name, f"{field.offset + field.width - 1}:{field.offset}", interface.verdict_fields[name][1])
         for name, field in interface.verdict_layout
@@ -65,7 +60,7 @@ def port_table(interface: WordInterface, top: str = WORDS_TOP) -> str:
     sections = (
         f"# Ports of `{top}`",
         "It also has `clk` and a synchronous, active-high `rst`. A code is a class + 1, or 0 past a word's end.",
-        tabulate(ports, ("Port", "Direction", "Bits", "Meaning"), "github"),
+        ports_as_markdown(port for stream in interface.streams.values() for port in stream.ports),
         "## Fields of `m_word_tdata`",
         tabulate(fields, ("Field", "Bits", "Meaning"), "github"),
         "## Addresses on `s_lex`",

@@ -51,6 +51,7 @@ class Lexicon(wiring.Component):
         control = ControlPort(self, addresses, [port], clear_on_reset=False)
         control.attach(m)
         access, is_write = port.access, named(m, "is_write", port.select & port.access.write)
+        is_read = port.select & ~access.write
         m.d.comb += [
             control.idle.eq(~self.searching),
             self.busy.eq(control.wanted | self.commands.valid),
@@ -59,17 +60,14 @@ class Lexicon(wiring.Component):
             write.addr.eq(access.word),
             write.data.eq(access.value),
             write.en.eq((is_write | access.clear) & (access.word < design.entries)),
-            port.answer.valid.eq(
-                is_write | STAGES.delay(m, "is_read", port.select & ~access.write, "read", "out", reset=True)
-            ),
+            port.answer.valid.eq(is_write | STAGES.delay(m, "is_read", is_read, "read", "out", reset=True)),
             port.answer.payload.eq(self.codes),
         ]
-        for name in ("reject_margin", "check_margin"):
-            margin = Signal(
-                design.cost_bits, name=f"stored_{name}", init=getattr(self._contents, name), reset_less=True
-            )
+        for address, name in enumerate(("reject_margin", "check_margin"), interface.reject_margin_address):
+            initial = getattr(self._contents, name)
+            margin = Signal(design.cost_bits, name=f"stored_{name}", init=initial, reset_less=True)
             m.d.comb += getattr(self, name).eq(margin)
-            with m.If(access.word == getattr(interface, f"{name}_address")):
+            with m.If(access.word == address):
                 m.d.comb += port.answer.payload.eq(margin)
                 with m.If(is_write):
                     m.d.sync += margin.eq(access.value)

@@ -52,7 +52,7 @@ class Searcher(wiring.Component):
         arrived = register(m, "arrived", scanning, Lexicon.LATENCY + latency, reset=True)
         scored = Position(m, "scored", design.entries, arrived)
 
-        found, best, entry = held("found", 1), held("best", signed(design.cost_bits)), held("entry", len(self.slot))
+        found, best, entry = held("found"), held("best", signed(design.cost_bits)), held("entry", len(self.slot))
         cost = register(m, "cost", (word.best - best)[: design.cost_bits])
 
         with m.FSM() as fsm:

@@ -1,23 +1,14 @@
 """`htm_words`, and `htm_reader`: a recognizer with the word stage behind it."""
 
-from collections.abc import Iterable
-
-from amaranth.hdl import Cat, Module
+from amaranth.hdl import Module
 from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out, connect
+from amaranth.lib.wiring import connect
 
-from htmtwin.hdl.aliases import Members
 from htmtwin.hdl.cores.words.collector import Collector
 from htmtwin.hdl.cores.words.interface import Contents, WordInterface
 from htmtwin.hdl.cores.words.lexicon import Lexicon
 from htmtwin.hdl.cores.words.searcher import Searcher
-from htmtwin.hdl.interface import Stream
-from htmtwin.hdl.top import Top
-
-
-def flat_members(streams: Iterable[Stream]) -> Members:
-    """Streams as a component's ports, under their conventional names."""
-    return {port.name: (In if port.is_input else Out)(port.width) for stream in streams for port in stream.ports}
+from htmtwin.hdl.top import Top, flat_members, join_stream, pass_through
 
 
 class WordsTop(wiring.Component):
@@ -25,7 +16,7 @@ class WordsTop(wiring.Component):
 
     def __init__(self, interface: WordInterface, contents: Contents) -> None:
         self.interface, self._contents = interface, contents
-        super().__init__(flat_members(interface.streams.values()))
+        super().__init__(flat_members(port for stream in interface.streams.values() for port in stream.ports))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -44,11 +35,7 @@ class WordsTop(wiring.Component):
         ]
         inner = (collector.results, collector.requests, lexicon.commands, searcher.verdicts, lexicon.replies)
         for stream, inside in zip(self.interface.streams.values(), inner, strict=True):
-            valid, ready, *fields = (getattr(self, port.name) for port in stream.ports)
-            if stream.is_input:
-                m.d.comb += [inside.valid.eq(valid), inside.payload.eq(Cat(fields)), ready.eq(inside.ready)]
-            else:
-                m.d.comb += [valid.eq(inside.valid), Cat(fields).eq(inside.payload), inside.ready.eq(ready)]
+            m.d.comb += join_stream(self, stream, inside)
         return m
 
 
@@ -60,15 +47,13 @@ class ReaderTop(wiring.Component):
         sides = ((recognizer, recognizer.interface.streams), (words, words.interface.streams.values()))
         self._owners = [(top, s) for top, streams in sides for s in streams if s.name not in ("m_axis", "s_score")]
         self.streams = [stream for _, stream in self._owners]
-        super().__init__(flat_members(self.streams))
+        super().__init__(flat_members(port for stream in self.streams for port in stream.ports))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.recognizer, m.submodules.words = self._recognizer, self._words
         for top, stream in self._owners:
-            for port in stream.ports:
-                outer, inner = getattr(self, port.name), getattr(top, port.name)
-                m.d.comb += inner.eq(outer) if port.is_input else outer.eq(inner)
+            m.d.comb += pass_through(self, top, flat_members(stream.ports))
         for port in self._words.interface.streams["s_score"].ports:
             ours = getattr(self._words, port.name)
             theirs = getattr(self._recognizer, port.name.replace("s_score", "m_axis"))
