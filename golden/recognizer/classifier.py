@@ -1,7 +1,7 @@
 """The learning recognizer as a scikit-learn classifier."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +15,7 @@ from htmtwin.arrays import Ints
 from htmtwin.design import PipelineDesign, RecognizerDesign, load_design, require_kind
 from htmtwin.errors import InputError
 from htmtwin.golden.normaliser import core_frames
+from htmtwin.golden.pipeline import build_pipeline
 from htmtwin.golden.recognizer.pipeline import RecognizerPipeline
 from htmtwin.golden.recognizer.views import BATCH_FRAMES, epoch_views
 from htmtwin.progress import progress_bar
@@ -94,7 +95,7 @@ class RecognizerClassifier(ClassifierMixin, BaseEstimator):
         if len(classes) > design.classes:
             raise InputError(f"there are {len(classes)} labels; set 'classes: {len(classes)}' in the design")
         self.classes_ = numbers if classes.dtype.kind in "iu" and np.isin(classes, numbers).all() else classes
-        self.design_, self.pipeline_ = design, RecognizerPipeline(core)
+        self.design_, self.pipeline_ = design, cast(RecognizerPipeline, build_pipeline(core))
         self.n_features_in_ = design.image.height * design.image.width
         self.epochs_ = 0
 
@@ -109,11 +110,6 @@ class RecognizerClassifier(ClassifierMixin, BaseEstimator):
         return np.asarray(samples, dtype=np.min_scalar_type(image.max_pixel)).reshape(-1, *image.shape)
 
 
-def build_classifier(design: PipelineDesign, seed: int = 0) -> RecognizerClassifier:
-    """An untrained classifier that shows its progress."""
-    return RecognizerClassifier(design, seed, progress=True)
-
-
 def to_arrays(classifier: RecognizerClassifier) -> dict[str, Ints]:
     """All that was learned, as the pipeline's and the hardware's state."""
     return {name: values.copy() for name, values in classifier.pipeline_.state.items()}
@@ -121,7 +117,7 @@ def to_arrays(classifier: RecognizerClassifier) -> dict[str, Ints]:
 
 def from_arrays(design: PipelineDesign, arrays: Mapping[str, Ints], seed: int = 0) -> RecognizerClassifier:
     """A classifier holding a state from `to_arrays` or read back from the hardware, ready to read or learn more."""
-    classifier = build_classifier(design, seed)
+    classifier = RecognizerClassifier(design, seed, progress=True)
     classifier._start(np.arange(design.classes))
     classifier.pipeline_.load(arrays)
     return classifier

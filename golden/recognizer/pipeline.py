@@ -13,7 +13,10 @@ from htmtwin.golden.state import ZeroedState
 
 
 class RecognizerPipeline(ZeroedState):
-    """Bit for bit what the hardware does. `learn` and `scores` are `train` and `match` without the long records."""
+    """Bit for bit what the hardware does. `learn` and `scores` are `train` and `match` without the long records.
+
+    A subclass may replace the stages `name_patches`, `pool`, `score` and `correct`.
+    """
 
     def __init__(self, design: RecognizerDesign) -> None:
         super().__init__(design.state_layout)
@@ -32,37 +35,46 @@ class RecognizerPipeline(ZeroedState):
 
     def train(self, images: Ints, labels: Ints) -> dict[str, Ints]:
         adapted, names = self._adapt_and_name(images, labels)
-        codes = pooler.pool(self.design, names)
-        rivals, after, saturations = memory.correct(self.design, codes, labels, self.state["counters"])
+        codes = self.pool(names)
+        rivals, after, saturations = self.correct(codes, labels)
         counters = np.hstack([codes.dense(side, self.design.code_bits) for side in after])
         learned = {"codebook": self._flat(adapted), "rival": rivals, "counters": counters, "saturations": saturations}
         return self._pooled(names, codes) | learned
 
     def match(self, images: Ints) -> dict[str, Ints]:
-        names = self._name(self._ink(images))
-        codes = pooler.pool(self.design, names)
-        scores = memory.score(self.design, codes, self.state["counters"])
+        names = self.name_patches(self._ink(images))
+        codes = self.pool(names)
+        scores = self.score(codes)
         return self._pooled(names, codes) | {"score": scores, "winner": scores.argmax(axis=1, keepdims=True)}
 
     def learn(self, images: Ints, labels: Ints) -> None:
         """Learn from frames in order."""
         _, names = self._adapt_and_name(images, labels)
-        memory.correct(self.design, pooler.pool(self.design, names), labels, self.state["counters"])
+        self.correct(self.pool(names), labels)
 
     def scores(self, images: Ints) -> Ints:
         """Each frame's score for each class; the highest wins."""
-        return memory.score(self.design, self.codes(images), self.state["counters"])
+        return self.score(self.codes(images))
 
     def codes(self, images: Ints) -> pooler.Codes:
         """Each frame's active bits."""
-        return pooler.pool(self.design, self._name(self._ink(images)))
+        return self.pool(self.name_patches(self._ink(images)))
+
+    def name_patches(self, ink: Bools, *, adapt: bool = False) -> Ints:
+        return pooler.name_patches(self.design, ink, self.state["codebook"], adapt=adapt)
+
+    def pool(self, names: Ints) -> pooler.Codes:
+        return pooler.pool(self.design, names)
+
+    def score(self, codes: pooler.Codes) -> Ints:
+        return memory.score(self.design, codes, self.state["counters"])
+
+    def correct(self, codes: pooler.Codes, labels: Ints) -> tuple[Ints, Ints, Ints]:
+        return memory.correct(self.design, codes, labels, self.state["counters"])
 
     def _ink(self, images: Ints) -> Bools:
         check_frames(self.design, images)
         return np.ascontiguousarray(images >= self.design.ink_level)
-
-    def _name(self, ink: Bools, *, adapt: bool = False) -> Ints:
-        return pooler.name_patches(self.design, ink, self.state["codebook"], adapt=adapt)
 
     def _adapt_and_name(self, images: Ints, labels: Ints) -> tuple[Ints, Ints]:
         """Until the codebook freezes, each frame first moves it and is then named by the codebook that it left."""
@@ -71,9 +83,9 @@ class RecognizerPipeline(ZeroedState):
         adapted, names = np.zeros((2, *ink.shape), dtype=np.int16)
         adapting = min(len(ink), max(0, self.design.pooler.freeze_after - int(self.state["frames"][0])))
         for frame in range(adapting):
-            adapted[frame] = self._name(ink[frame : frame + 1], adapt=True)[0]
-            names[frame] = self._name(ink[frame : frame + 1])[0]
-        names[adapting:] = self._name(ink[adapting:])
+            adapted[frame] = self.name_patches(ink[frame : frame + 1], adapt=True)[0]
+            names[frame] = self.name_patches(ink[frame : frame + 1])[0]
+        names[adapting:] = self.name_patches(ink[adapting:])
         self.state["frames"] += adapting
         return adapted, names
 

@@ -32,12 +32,40 @@ class HierarchyPipeline(ZeroedState):
         maps = level_maps(design.layers, state, images)
         stages: dict[str, Ints] = {layer.name: maps[layer.number].beliefs for layer in design.layers}
         stages["pooled"] = pooled_beliefs(design, state, maps)
-        stages["features"] = project(design, state, stages["pooled"])
-        stages["kernel"] = kernel_values(design, state, stages["features"])
-        stages["votes"] = count_votes(design, state, stages["kernel"])
-        stages["score"] = worst_margins(stages["votes"])
+        stages["features"] = self.project(stages["pooled"])
+        stages["kernel"] = self.kernel_values(stages["features"])
+        stages["votes"] = self.count_votes(stages["kernel"])
+        stages["score"] = self.worst_margins(stages["votes"])
         stages["winner"] = stages["score"].argmax(axis=1)
         return {name: stages[name].reshape(len(images), length) for name, length in design.stage_lengths.items()}
+
+    def project(self, pooled: Ints) -> Ints:
+        """The features, which saturate at the range of the support vectors."""
+        _, lowest, highest = self.design.state_layout["vectors"]
+        sums = _products(pooled, self.state["projection"]) + self.state["projection_biases"]
+        return np.asarray(np.clip(sums >> self.design.feature_shift, lowest, highest))
+
+    def kernel_values(self, features: Ints) -> Ints:
+        """The kernel's table at the squared distance to each support vector. Its last entry serves all beyond."""
+        vectors = self.state["vectors"]
+        distances = np.square(features).sum(axis=1, keepdims=True) - 2 * _products(features, vectors)
+        distances += np.square(vectors).sum(axis=1)
+        return np.asarray(self.state["kernel"].take(distances >> self.design.distance_shift, mode="clip"))
+
+    def count_votes(self, kernel: Ints) -> Ints:
+        """(frames, classes, rivals): what each class's support vectors say for it against each other, in order."""
+        by_class = zip(np.split(kernel, self.design.classes, axis=1), self.state["votes"], strict=True)
+        return np.asarray(
+            np.stack([_products(own, weights) for own, weights in by_class], axis=1) + self.state["vote_biases"]
+        )
+
+    def worst_margins(self, votes: Ints) -> Ints:
+        """Each class's least lead over another: its vote against a rival, less the rival's against it."""
+        frames, classes, rivals = votes.shape
+        others = ~np.eye(classes, dtype=bool)
+        square = np.zeros((frames, classes, classes), dtype=np.int64)
+        square[:, others] = votes.reshape(frames, classes * rivals)
+        return np.asarray((square - square.transpose(0, 2, 1))[:, others].reshape(votes.shape).min(axis=2))
 
 
 def level_maps(layers: list[Layer], state: State, images: Ints) -> list[LevelMap]:
@@ -52,36 +80,6 @@ def pooled_beliefs(design: IntegerHierarchyDesign, state: State, maps: list[Leve
     """What the top node sees: level by level, region by region, group by group."""
     seen = zip(design.pooled_layers, state["roots"], strict=True)
     return np.concatenate([pool(layer, maps[layer.number].beliefs, roots) for layer, roots in seen], axis=1)
-
-
-def project(design: IntegerHierarchyDesign, state: State, pooled: Ints) -> Ints:
-    """The features, which saturate at the range of the support vectors."""
-    _, lowest, highest = design.state_layout["vectors"]
-    sums = _products(pooled, state["projection"]) + state["projection_biases"]
-    return np.asarray(np.clip(sums >> design.feature_shift, lowest, highest))
-
-
-def kernel_values(design: IntegerHierarchyDesign, state: State, features: Ints) -> Ints:
-    """The kernel's table at the squared distance to each support vector. Its last entry serves all beyond."""
-    vectors = state["vectors"]
-    distances = np.square(features).sum(axis=1, keepdims=True) - 2 * _products(features, vectors)
-    distances += np.square(vectors).sum(axis=1)
-    return np.asarray(state["kernel"].take(distances >> design.distance_shift, mode="clip"))
-
-
-def count_votes(design: IntegerHierarchyDesign, state: State, kernel: Ints) -> Ints:
-    """(frames, classes, rivals): what each class's support vectors say for it against each other class, in order."""
-    by_class = zip(np.split(kernel, design.classes, axis=1), state["votes"], strict=True)
-    return np.asarray(np.stack([_products(own, weights) for own, weights in by_class], axis=1) + state["vote_biases"])
-
-
-def worst_margins(votes: Ints) -> Ints:
-    """Each class's least lead in a duel: its vote against a rival, less the rival's against it."""
-    frames, classes, rivals = votes.shape
-    others = ~np.eye(classes, dtype=bool)
-    square = np.zeros((frames, classes, classes), dtype=np.int64)
-    square[:, others] = votes.reshape(frames, classes * rivals)
-    return np.asarray((square - square.transpose(0, 2, 1))[:, others].reshape(votes.shape).min(axis=2))
 
 
 def _products(rows: Ints, weights: Ints) -> Ints:
