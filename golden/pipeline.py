@@ -43,9 +43,14 @@ class _Guarded:
     def train(self, images: Ints, labels: Ints) -> dict[str, Ints]:
         check_frames(self._design, images)
         check_labels(self._design, labels, len(images))
-        results = {"saturations": np.zeros((len(images), 1), np.int64)} | self._pipeline.train(images, labels)
+        results = {"saturations": np.zeros((len(images), 1), np.int64)}
+        if hardware_of(self._design).host_trainer:
+            return results
+        results |= self._pipeline.train(images, labels)
         for name, (_, lowest, highest) in self._design.state_layout.items():
-            if self.state[name].min() < lowest or self.state[name].max() > highest:
+            # The control port can write any value that fits the bits, so only those bound it.
+            limit = 1 << max(highest, ~lowest).bit_length()
+            if self.state[name].min() < (-limit if lowest < 0 else 0) or self.state[name].max() >= limit:
                 self._refuse("train", f"took '{name}' outside its state_layout, {lowest} to {highest}")
         return self._checked("train", results, len(images))
 

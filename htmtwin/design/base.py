@@ -10,6 +10,7 @@ from pydantic import Field, field_validator, model_validator
 from htmtwin.arrays import Ints
 from htmtwin.design.preprocess import Preprocess
 from htmtwin.design.section import Section
+from htmtwin.kinds import hardware_of
 
 DESIGN_VERSION = 1
 MAX_PIXELS = 1 << 20
@@ -143,7 +144,9 @@ class PipelineDesign(Design):
 
     def frame_stages(self, train: bool) -> tuple[str, ...]:
         """The stages that a training frame, or a test frame, has."""
-        return tuple(stage for stage in self.stage_lengths if not (train and stage in ("score", "winner")))
+        if train and hardware_of(self).host_trainer:
+            return ()
+        return tuple(stage for stage in self.stage_lengths if not (train and stage in self.result_stages))
 
     @property
     def result_stages(self) -> tuple[str, ...]:
