@@ -43,7 +43,7 @@ class _Guarded:
     def train(self, images: Ints, labels: Ints) -> dict[str, Ints]:
         check_frames(self._design, images)
         check_labels(self._design, labels, len(images))
-        results = {"saturations": np.zeros((len(images), 1), np.int64)}
+        results: dict[str, Ints] = {"saturations": np.zeros((len(images), 1), np.int64)}
         if hardware_of(self._design).host_trainer:
             return results
         results |= self._pipeline.train(images, labels)
