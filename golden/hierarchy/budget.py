@@ -1,6 +1,6 @@
 """A one-against-one RBF SVM with a fixed number of support vectors, trained in time linear in the samples.
 
-The vectors are placed first, where the classes meet, and each duel is then solved for their weights alone.
+The vectors are placed first, where the classes meet, and each pair of classes is then solved for their weights alone.
 """
 
 import itertools
@@ -20,7 +20,7 @@ BORDER_SHARE = 0.06  # of each class's samples, those nearest a boundary, are cl
 BORDER_PER_VECTOR = 4
 CLUSTERING_ROUNDS = 5
 NEWTON_STEPS = 20
-FIRST_ACTIVE = 2000  # samples that a duel's first step looks at
+FIRST_ACTIVE = 2000  # samples that a pair's first step looks at
 STEP_LENGTHS = 0.5 ** np.arange(8)
 MOVES, MOVES_PER_LOOK = 18, 3
 STRIDE, MOMENTUM = 0.1, 0.6  # the first stride is a share of the samples' spread
@@ -32,7 +32,7 @@ RIDGE = 0.01  # keeps the weights of neighbouring vectors from growing to cancel
 class BudgetedSvm:
     """`weights[c, v, r]` is the vote of `vectors[c, v]` for class c against rival r; `biases[c, r]` adds to their sum.
 
-    The kernel is exp(−d²). A duel's margin is the class's vote less the rival's.
+    The kernel is exp(−d²). A pair's margin is the class's vote less the rival's.
     """
 
     vectors: Floats
@@ -45,7 +45,7 @@ class BudgetedSvm:
         return flat.reshape(len(points), *self.vectors.shape[:2]).transpose(1, 0, 2)
 
     def margins(self, points: Floats, labels: Ints, workers: Workers) -> Floats:
-        """The lead of each point's own class in its duel with every class; against itself that is infinite."""
+        """The lead of each point's own class over every class; against itself that is infinite."""
 
         def some(part: slice) -> Floats:
             votes, own = self.kernels(points[part]) @ self.weights + self.biases[:, None], labels[part]
@@ -90,7 +90,7 @@ def refined(svm: BudgetedSvm, points: Floats, labels: Ints, penalty: float, work
     stride, near = STRIDE * float(np.sqrt(points.var(axis=0).sum())), np.zeros((len(points), len(members)), bool)
     with progress_bar("Moving the support vectors", MOVES, "step", show=workers.verbose) as bar:
         for move in range(MOVES + 1):
-            if move % MOVES_PER_LOOK == 0:  # only samples near a duel's margin bear on it
+            if move % MOVES_PER_LOOK == 0:  # only samples near a pair's margin bear on it
                 near |= svm.margins(points, labels, quiet) < NEAR
             svm, descent = _solve(points, members, vectors, penalty, quiet, near)
             momentum = MOMENTUM * momentum + _unit(descent)
@@ -128,24 +128,24 @@ def _solve(
     workers: Workers,
     near: Bools | None = None,
 ) -> tuple[BudgetedSvm, Floats]:
-    """The best weights for these vectors, from all samples or those `near` each duel; and the vectors' descent."""
+    """The best weights for these vectors, from all samples or those `near` each pair; and the vectors' descent."""
     classes, count, _ = vectors.shape
 
-    def duel(pair: tuple[int, int]) -> tuple[Floats, Floats]:
+    def solve(pair: tuple[int, int]) -> tuple[Floats, Floats]:
         own, rival = (members[a] if near is None else members[a][near[members[a], b]] for a, b in (pair, pair[::-1]))
         signs = np.repeat([1, -1], [len(own), len(rival)]).astype(np.float32)
-        return solve_duel(points[np.append(own, rival)], signs, np.concatenate(vectors[list(pair)]), penalty)
+        return solve_weights(points[np.append(own, rival)], signs, np.concatenate(vectors[list(pair)]), penalty)
 
     pairs, descent = list(itertools.combinations(range(classes), 2)), np.zeros_like(vectors)
     weights, biases = np.zeros((classes, count, classes), np.float32), np.zeros((classes, classes), np.float32)
-    for (first, second), (solution, pull) in zip(pairs, workers.map("Top node", duel, pairs), strict=True):
+    for (first, second), (solution, pull) in zip(pairs, workers.map("Top node", solve, pairs), strict=True):
         weights[first, :, second], weights[second, :, first] = solution[:count], -solution[count:-1]
         biases[first, second], biases[second, first] = solution[-1] / 2, -solution[-1] / 2
         descent[[first, second]] += pull.reshape(2, count, -1)
     return BudgetedSvm(vectors, weights, biases), descent
 
 
-def solve_duel(points: Floats, signs: Floats, vectors: Floats, penalty: float) -> tuple[Floats, Floats]:
+def solve_weights(points: Floats, signs: Floats, vectors: Floats, penalty: float) -> tuple[Floats, Floats]:
     """The vectors' weights w, and then the bias, that minimise wᵀKw + `penalty` × the squared hinge losses.
 
     Newton's method: each step is a least-squares fit to the samples that are inside the margin. Also gives the

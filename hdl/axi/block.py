@@ -2,7 +2,6 @@
 
 from amaranth.hdl import Array, Cat, ClockSignal, Const, Instance, Module, Mux, ResetSignal, Signal, Value
 from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out
 
 from htmtwin.hdl.aliases import Bits
 from htmtwin.hdl.axi.ports import axi_ports
@@ -11,6 +10,7 @@ from htmtwin.hdl.axi.streams import PixelPath, ResultPath
 from htmtwin.hdl.blocks.pipeline import named, register
 from htmtwin.hdl.blocks.streams import is_malformed
 from htmtwin.hdl.interface import Interface, Operation, index_bits
+from htmtwin.hdl.top import flat_members
 
 OKAY, SLVERR = 0, 2
 COMMAND_REGISTERS = ("address", "data", "command")
@@ -27,8 +27,7 @@ class AxiTop(wiring.Component):
 
     def __init__(self, interface: Interface, top: str, stream_bits: int | None = None) -> None:
         self._interface, self._top, self._map, self._stream_bits = interface, top, register_map(interface), stream_bits
-        ports = axi_ports(interface, stream_bits)
-        super().__init__({port.name: (In if port.is_input else Out)(port.width) for port in ports})
+        super().__init__(flat_members(axi_ports(interface, stream_bits)))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

@@ -4,7 +4,7 @@ from amaranth.asserts import AnyConst, AnySeq
 from amaranth.hdl import Elaboratable, Instance, Module, Mux, ResetSignal, Signal, Value
 
 from htmtwin.hdl.aliases import Bits
-from htmtwin.hdl.blocks.pipeline import named
+from htmtwin.hdl.blocks.pipeline import named, register
 
 
 class Harness(Elaboratable):
@@ -53,11 +53,7 @@ class Harness(Elaboratable):
 
     def past(self, value: Bits, clocks: int = 1) -> Bits:
         """`value` some clocks ago; 0 if there has been a reset since. Do not call it under `m.If`."""
-        for _ in range(clocks):
-            stored = Signal(Value.cast(value).shape(), name="past")
-            self.m.d.sync += stored.eq(value)
-            value = stored
-        return value
+        return register(self.m, "past", Value.cast(value), clocks, reset=True) if clocks else value
 
     def ever(self, event: Bits) -> Bits:
         """Whether this has happened since reset, before this clock."""

@@ -6,7 +6,7 @@ from amaranth.hdl import Cat, ClockSignal, Instance, Module, Mux, ResetSignal, S
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from htmtwin.hdl.blocks.pipeline import register
+from htmtwin.hdl.blocks.pipeline import held, register
 from htmtwin.hdl.interface import Port
 
 
@@ -23,9 +23,7 @@ class SerialPins(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        inputs = {
-            port.name: Signal(port.width, name=port.name, reset_less=True) for port in self._ports if port.is_input
-        }
+        inputs = {port.name: held(port.name, port.width) for port in self._ports if port.is_input}
         outputs = {port.name: Signal(port.width, name=port.name) for port in self._ports if not port.is_input}
         m.submodules.twin = Instance(
             self._module,
@@ -36,7 +34,7 @@ class SerialPins(wiring.Component):
         )
         m.d.sync += Cat(inputs.values()).eq(Cat(self.serial_in, *inputs.values()))
         captured = register(m, "captured", Cat(outputs.values()))
-        leaving = Signal(len(captured), reset_less=True)
+        leaving = held("leaving", len(captured))
         m.d.sync += leaving.eq(Mux(register(m, "capturing", self.capture), captured, leaving[1:]))
         m.d.comb += self.serial_out.eq(leaving[0])
         return m

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 from amaranth.back import rtlil
 from amaranth.hdl import Fragment, Value, _nir
@@ -10,6 +9,7 @@ from amaranth.hdl._ast import SignalDict
 from amaranth.hdl._ir import PortDirection, build_netlist
 from amaranth.lib import wiring
 
+from htmtwin.hdl.aliases import Bits, Internal
 from htmtwin.hdl.verilog import rewrites
 from htmtwin.hdl.verilog.inference import names_from_source
 from htmtwin.hdl.verilog.names import name_netlist
@@ -61,14 +61,14 @@ def to_verilog(component: wiring.Component, top: str, *, power_up: bool = True, 
     return Verilog("\n".join(modules), Contents(tuple(rams), register_bits, multipliers))
 
 
-def ports_of(component: wiring.Component) -> dict[str, Any]:
+def ports_of(component: wiring.Component) -> dict[str, tuple[Bits, PortDirection]]:
     """A component's members as the ports of a top module."""
     directions = {wiring.In: PortDirection.Input, wiring.Out: PortDirection.Output}
     members = component.signature.flatten(component)
     return {"__".join(map(str, path)): (Value.cast(value), directions[member.flow]) for path, member, value in members}
 
 
-def _rtlil(netlist: Any) -> str:
+def _rtlil(netlist: Internal) -> str:
     builder, emptiness = rtlil.Design(emit_src=False), rtlil.EmptyModuleChecker(netlist)
     for index, module in enumerate(netlist.modules):
         if index == 0 or not emptiness.is_empty(index):

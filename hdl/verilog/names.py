@@ -9,12 +9,13 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from amaranth.hdl import Signal, Value, _nir
 from amaranth.hdl._ast import SignalDict, SignalSet
 from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
+
+from htmtwin.hdl.aliases import Internal
 
 INPUT, OUTPUT = _nir.ModuleNetFlow.Input, _nir.ModuleNetFlow.Output
 _MEMORY_PINS = ("en", "addr", "data")
@@ -28,7 +29,7 @@ class Wire:
     """A name for some nets, and the signal that it comes from, if any."""
 
     name: str
-    nets: Any
+    nets: Internal
     fields: tuple["Wire", ...] = ()
     signal: Signal | None = None
 
@@ -38,7 +39,7 @@ class Wire:
             yield from field.all_fields()
 
 
-def name_netlist(design: Any, netlist: Any) -> dict[str, StateNames]:
+def name_netlist(design: Internal, netlist: Internal) -> dict[str, StateNames]:
     """Rename the netlist's modules, ports and wires in place. Returns the state machines of each module."""
     fragments = {info.name: fragment for fragment, info in design.fragments.items()}
     scopes = [_Scope(netlist, module, fragments[module.name], design) for module in netlist.modules]
@@ -53,13 +54,13 @@ def name_netlist(design: Any, netlist: Any) -> dict[str, StateNames]:
 class _Scope:
     """The names in one module."""
 
-    def __init__(self, netlist: Any, module: Any, fragment: Any, design: Any) -> None:
+    def __init__(self, netlist: Internal, module: Internal, fragment: Internal, design: Internal) -> None:
         self.netlist, self.module = netlist, module
         self.taken = set(module.ports) if module.parent is None else set()
         self.wires: list[Wire] = []
         self._unclaimed_ports = dict(module.ports) if module.parent is None else {}
-        self._members: list[tuple[Wire, Any]] = []
-        self._expanded: set[Any] = set()
+        self._members: list[tuple[Wire, Internal]] = []
+        self._expanded: set[Internal] = set()
         self._machines = [fsm for each in fragment.origins for fsm in getattr(each, "_generated", {}).values()]
 
         borrowed = SignalDict()
@@ -89,7 +90,7 @@ class _Scope:
             cell.name = names[cell.name]
         return names
 
-    def _cells(self, kind: type) -> Iterator[Any]:
+    def _cells(self, kind: type) -> Iterator[Internal]:
         return (cell for index in self.module.cells if isinstance(cell := self.netlist.cells[index], kind))
 
     def _fresh(self, wanted: str) -> str:
@@ -99,7 +100,7 @@ class _Scope:
         self.taken.add(name)
         return name
 
-    def _add(self, name: str, nets: Iterable[Any]) -> Wire:
+    def _add(self, name: str, nets: Iterable[Internal]) -> Wire:
         self.wires.append(Wire(self._fresh(name), _nir.Value(nets)))
         return self.wires[-1]
 
@@ -139,7 +140,7 @@ class _Scope:
         ports = list(self.module.ports.items())
         self.module.ports = dict(ports[-1:] + ports[:-1])
 
-    def _take_whole(self, wire: Wire, wanted: Any) -> bool:
+    def _take_whole(self, wire: Wire, wanted: Internal) -> bool:
         flows = {self.module.net_flow[net] for net in wire.nets if not net.is_const}
         if len(flows) != 1 or self._left.isdisjoint(wire.nets) or wanted not in (None, flow := flows.pop()):
             return False
@@ -150,7 +151,7 @@ class _Scope:
         self._left.difference_update(wire.nets)
         return True
 
-    def _take_parts(self, wire: Wire, wanted: Any) -> None:
+    def _take_parts(self, wire: Wire, wanted: Internal) -> None:
         if self._left.isdisjoint(wire.nets) or self._take_whole(wire, wanted):
             return
         for field in wire.fields:
@@ -211,11 +212,11 @@ class _Scope:
         }
 
 
-def _members(fragment: Any) -> Any:
+def _members(fragment: Internal) -> Internal:
     """What a fragment shows its parent, as {signal: (name, declared direction if any)}."""
     members = SignalDict()
     for origin in fragment.origins or ():
-        found: Iterable[tuple[str, Any, Any]]
+        found: Iterable[tuple[str, Internal, Internal]]
         if isinstance(origin, Memory):
             sides = [("write", port) for port in origin.write_ports] + [("read", port) for port in origin.read_ports]
             found = ((f"{side}_{pin}", getattr(port, pin), None) for side, port in sides for pin in _MEMORY_PINS)

@@ -4,11 +4,11 @@ import itertools
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from amaranth.hdl import ClockSignal, Const, Instance, Module, Shape
 from amaranth.lib.memory import Memory
 
+from htmtwin.hdl.aliases import Bits, Channel, Internal
 from htmtwin.hdl.interface import index_bits
 from htmtwin.hdl.templating import render
 
@@ -61,7 +61,7 @@ class RamPlatform:
     def __init__(self) -> None:
         self._rams: dict[str, Ram] = {}
 
-    def get_memory(self, memory: Memory) -> Any:
+    def get_memory(self, memory: Memory) -> Module | Instance:
         reads, writes = memory.read_ports, memory.write_ports
         if len(writes) > 1 or any(len(port.en) > 1 for port in writes) or any(port.transparent_for for port in reads):
             raise NotImplementedError("a memory may have one write port, of whole words, and no transparent read port")
@@ -73,7 +73,7 @@ class RamPlatform:
             m.submodules[f"copy{index}"] = copy
         return m
 
-    def _instance(self, memory: Memory, read: Any) -> Instance:
+    def _instance(self, memory: Memory, read: Channel) -> Instance:
         width, clocked = Shape.cast(memory.shape).width, read.domain != "comb"
         contents = tuple(word % (1 << width) for word in memory.init._raw)
         placeholder = f"$ram{len(self._rams)}"
@@ -84,7 +84,7 @@ class RamPlatform:
         ports |= {"i_read_en": read.en} if clocked else {}
         return Instance(placeholder, **ports, i_read_addr=_address(read), o_read_data=read.data)
 
-    def name_modules(self, netlist: Any) -> list[Ram]:
+    def name_modules(self, netlist: Internal) -> list[Ram]:
         """Name each RAM's module after its place in the hierarchy, which is known only once there is a netlist."""
         named = []
         for cell in netlist.cells:
@@ -113,6 +113,6 @@ def for_yosys(verilog: Path) -> str:
     return copy.name
 
 
-def _address(port: Any) -> Any:
+def _address(port: Channel) -> Bits:
     """A memory of one word has no address bits, and Verilog cannot declare that."""
     return port.addr if len(port.addr) else Const(0, 1)

@@ -16,7 +16,7 @@ from htmtwin.golden.hierarchy.motion import MAX_VIEWS, moved, random_views
 from htmtwin.golden.hierarchy.workers import Workers, batches
 
 AXES = 256  # principal axes among which the projection is sought
-SCOUT_VECTORS = 64  # the most, for each class, in the SVM that finds the boundaries
+FIRST_VECTORS = 64  # the most, for each class, in the SVM that finds the boundaries
 NORMALS = 4096
 SPREAD_SHARE = 0.1  # how much the projection values the data's spread, against the boundaries' normals
 KERNEL_REACH = 3  # the kernel's table reaches at least to exp(−3)
@@ -48,12 +48,12 @@ def learn_top(
     beliefs = np.concatenate([pooled(sample[part]) for part in batches(len(sample), BATCH)])
     mean, axes = _weighted_axes(design, beliefs, generator)
     points = encode("Beliefs", len(images), lambda part: images[part], axes)
-    scout = fit_budgeted(points, labels, classes, min(count, SCOUT_VECTORS), settings.top.c, workers)
-    pairwise = scout.margins(points, labels, workers)
+    first_svm = fit_budgeted(points, labels, classes, min(count, FIRST_VECTORS), settings.top.c, workers)
+    pairwise = first_svm.margins(points, labels, workers)
     margins, rivals = pairwise.min(axis=1), pairwise.argmin(axis=1)
 
     nearest = np.argsort(np.abs(margins), kind="stable")[:NORMALS]
-    normals = scout.normals(points[nearest], labels[nearest], rivals[nearest])
+    normals = first_svm.normals(points[nearest], labels[nearest], rivals[nearest])
     directions = _leading_directions(normals, points, settings.components)
     directions *= math.sqrt(settings.top.gamma / (float((points @ directions.T).var(axis=0).sum()) or 1))
     projection, points = directions @ axes, points @ directions.T

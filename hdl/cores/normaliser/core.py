@@ -1,17 +1,27 @@
 """A core behind the normaliser."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
 from amaranth.hdl import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import connect, flipped
 
+from htmtwin.arrays import Ints
 from htmtwin.design.normaliser import PLACEMENT, RawDesign
+from htmtwin.hdl import top
 from htmtwin.hdl.blocks.framer import Framer
 from htmtwin.hdl.blocks.pipeline import Position, held, named, register
 from htmtwin.hdl.blocks.streams import core_signature, is_malformed, tap
+from htmtwin.hdl.cores.normaliser.layouts import placement_layout
 from htmtwin.hdl.cores.normaliser.moments import Moments
 from htmtwin.hdl.cores.normaliser.sampler import Sampler
 from htmtwin.hdl.cores.normaliser.solver import Solver
-from htmtwin.hdl.interface import Interface
+from htmtwin.hdl.interface import Interface, TracePort
+
+# More than the clocks from a raw frame's last beat to the first beat of the normalised one, at the largest size.
+LATENCY_BOUND = 200
 
 
 class NormalisedCore(wiring.Component):
@@ -21,9 +31,27 @@ class NormalisedCore(wiring.Component):
     plus about 105 clocks, and the core's beats plus one.
     """
 
-    def __init__(self, design: RawDesign, interface: Interface, behind: Interface, core: wiring.Component) -> None:
-        self._design, self._interface, self._behind, self._core = design, interface, behind, core
-        super().__init__(core_signature(interface))
+    @staticmethod
+    def interface_of(design: RawDesign) -> Interface:
+        """The core's ports, with raw pixels on `s_axis` and two more traces."""
+        core = design.core
+        behind = top.build_interface(core)
+        widest = max(field.width for _, field in placement_layout(design))
+        traces = (
+            TracePort("placement", widest + 1, np.arange(len(PLACEMENT))[None], signed=True),
+            TracePort("normalised", core.image.bits, np.arange(core.frame_beats * core.lanes).reshape(-1, core.lanes)),
+        )
+        return replace(
+            behind,
+            design=design,
+            pooler_and_memory_traces=traces + behind.pooler_and_memory_traces,
+            max_stall_cycles=behind.max_stall_cycles + LATENCY_BOUND + 2 * core.frame_beats,
+        )
+
+    def __init__(self, design: RawDesign, state: Mapping[str, Ints] | None = None) -> None:
+        self._design, self._interface = design, self.interface_of(design)
+        self._behind, self._core = top.build_interface(design.core), top.build_core(design.core, state)
+        super().__init__(core_signature(self._interface))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

@@ -68,10 +68,10 @@ def test_the_svm_keeps_to_its_budget_and_still_finds_the_classes(most, limits, k
     assert np.array_equal(one.decision_function(features), two.decision_function(features))
 
 
-def test_a_duel_reaches_the_minimum_of_its_loss():
+def test_a_pair_reaches_the_minimum_of_its_loss():
     features, _, labels = noisy_blobs(3000)
     points, signs = (features / 10).astype(np.float32), np.where(labels == 0, 1, -1).astype(np.float32)
-    solution, vectors = budget.solve_duel(points, signs, points[:12], 3)[0], points[:12]
+    solution, vectors = budget.solve_weights(points, signs, points[:12], 3)[0], points[:12]
     rows = np.c_[rbf(points, vectors), np.ones(len(points))] * signs[:, None]
     norm = np.pad(rbf(vectors, vectors) / 3, (0, 1)) + budget.RIDGE * np.eye(13)
     assert np.abs(norm @ solution - np.maximum(1 - rows @ solution, 0) @ rows).max() < 0.01
@@ -83,8 +83,8 @@ def test_a_budget_below_the_classes_is_refused():
 
 
 @pytest.mark.parametrize("module", [svm, budget])
-def test_ctrl_c_stops_a_duel_that_is_under_way(module, monkeypatch):
-    """The interrupt comes in the duel's first kernel. With 40 parts or more to go, it must not finish them."""
+def test_ctrl_c_stops_a_pair_that_is_under_way(module, monkeypatch):
+    """The interrupt comes in the pair's first kernel. With 40 parts or more to go, it must not finish them."""
     calls = []
 
     def interrupted(rows, columns):
