@@ -19,7 +19,7 @@ from htmtwin.trace import stages_present, write_trace
 
 @dataclass(frozen=True)
 class GoldenRun:
-    """What is kept of a run: one row per test frame, and the final state."""
+    """What is kept of a run: one row per test frame if the design gives scores, and the final state."""
 
     scores: Ints
     winners: Ints
@@ -42,8 +42,9 @@ def run_golden(
         state = trainer(design, workload.train.images(), workload.train.labels, seed)
     pipeline = build_pipeline(design, state)
     trained, tested = len(workload.train), len(workload.test)
-    scores = np.empty((tested, design.classes), dtype=np.int64)
-    winners = np.empty(tested, dtype=np.int64)
+    scored = tested if "score" in design.result_stages else 0
+    scores = np.empty((scored, design.classes), dtype=np.int64)
+    winners = np.empty(scored, dtype=np.int64)
     saturations = 0
     stages = stages_present(design, trained, tested)
     with write_trace(trace, design, stages, (trained, tested)) if trace else nullcontext() as writer:
@@ -54,8 +55,9 @@ def run_golden(
                 writer.write(stage_records(design.frame_stages(True), results, start))
         for start, images, _ in workload.test.batches():
             results = pipeline.match(images)
-            scores[start : start + len(images)] = results["score"]
-            winners[start : start + len(images)] = results["winner"][:, 0]
+            if scored:
+                scores[start : start + len(images)] = results["score"]
+                winners[start : start + len(images)] = results["winner"][:, 0]
             if writer:
                 writer.write(stage_records(design.frame_stages(False), results, trained + start))
     return GoldenRun(scores, winners, saturations, pipeline.state)

@@ -33,7 +33,7 @@ LINT_WAIVERS = {
 }
 
 # Keys that only software reads, so that changing them needs no new hardware.
-SOFTWARE_KEYS = ("analog", "preprocess", "training")
+SOFTWARE_KEYS = ("analog", "data", "preprocess", "training")
 
 
 @dataclass(frozen=True)

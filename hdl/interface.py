@@ -92,6 +92,7 @@ class TracePort:
     order: Ints
     signed: bool = False
     speculative: bool = False
+    repeats_result: bool = False
 
     @property
     def name(self) -> str:
@@ -186,6 +187,8 @@ class Interface:
     max_stall_cycles: int
     unmapped: tuple[int, ...] = ()
     learns: bool = True
+    beat_meaning: str = ""  # for the table of ports, if a beat is not pixels
+    result_meaning: str = "each class's score, then the winner; after training, the counters clamped"
 
     @property
     def known_labels(self) -> int:
@@ -210,15 +213,18 @@ class Interface:
 
     @cached_property
     def traces(self) -> tuple[TracePort, ...]:
-        score = TracePort("score", self.result_bits, np.arange(self.design.classes)[:, None], self.score_signed)
-        winner = TracePort("winner", self.result_bits, np.zeros((1, 1), dtype=np.int64))
-        return (*self.pooler_and_memory_traces, score, winner)
+        traces = list(self.pooler_and_memory_traces)
+        for stage, beats in self.design.result_lengths(train=False).items():
+            signed = self.score_signed and stage != "winner"
+            traces.append(TracePort(stage, self.result_bits, np.arange(beats)[:, None], signed, repeats_result=True))
+        return tuple(traces)
 
     @cached_property
     def streams(self) -> tuple[Stream, ...]:
         lanes = self.design.lanes
+        lanes_meaning = f"{lanes} × {self.pixel_bits}-bit pixels, lane 0 in the low bits"
         pixels = {
-            "tdata": (lanes * self.pixel_bits, f"{lanes} × {self.pixel_bits}-bit pixels, lane 0 in the low bits"),
+            "tdata": (lanes * self.pixel_bits, self.beat_meaning or lanes_meaning),
             "tlast": (1, f"last of the frame's {self.design.frame_beats} beats"),
             "tuser": (1 + self.label_bits, "on a frame's first beat: bit 0 set to train; the label above it"),
         }
@@ -228,7 +234,7 @@ class Interface:
             "tuser": (2, "0 read, 1 write, 2 clear all"),
         }
         results = {
-            "tdata": (self.result_bits, "each class's score, then the winner; after training, the counters clamped"),
+            "tdata": (self.result_bits, self.result_meaning),
             "tlast": (1, "last beat of the result"),
             "tuser": (len(Flag), "bit 0 training frame, 1 too short, 2 too long, 3 unknown label"),
         }

@@ -217,7 +217,7 @@ class Check:
 
             whole = writers() if keep_all else []
             for verdict in self._workload_verdicts(workload, lambda done: _advance(bar, result.frames, done)):
-                self._tally(verdict)
+                self._tally(verdict, training=result.frames < counts[0])
                 _advance(bar, result.frames)
                 write_records(design, verdict, whole)
                 if verdict is self.failed and (first := verdict.comparison.first) and not keep_all:
@@ -257,8 +257,8 @@ class Check:
         step = Step(commands=self.core.control.writes(before, after), reset_cycles=reset_cycles)
         list(self._play_all([step] * len(sessions), "loading the state", sessions))
 
-    def _tally(self, verdict: Verdict) -> None:
-        core, result, frames = self.core, self._result, verdict.step.frames
+    def _tally(self, verdict: Verdict, *, training: bool) -> None:
+        core, result = self.core, self._result
         requests, results = (verdict.log.events[name] for name in (core.requests, core.results))
         result.frames += verdict.step.frame_count
         values = sum(verdict.comparison.stage_values[stage] for stage in core.design.stage_lengths)
@@ -268,7 +268,7 @@ class Check:
         if "saturations" in verdict.observed:
             result.saturations += sum(int(np.sum(row)) for row in verdict.observed["saturations"].values)
         cycles = int(results.cycles[-1] - requests.cycles[0] + 1) if len(requests.cycles) and len(results.cycles) else 0
-        if core.trains(frames):
+        if training:
             result.trained += verdict.step.frame_count
             result.train_cycles += cycles
         else:

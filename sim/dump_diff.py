@@ -20,7 +20,7 @@ from htmtwin.sim.bench.protocol import Channel, Log, channels_present
 from htmtwin.sim.bench.simulator import check_ports
 from htmtwin.sim.cores.base import AnyCore
 from htmtwin.sim.cores.words import WordCore
-from htmtwin.sim.observed import PORT_CHECKS, Stages, frames_finished, records
+from htmtwin.sim.observed import Stages, frames_finished, records, stage_of
 from htmtwin.sim.recording import Recording
 from htmtwin.sim.scoreboard import compare_stages
 from htmtwin.sim.waveform import Scope, read_scopes
@@ -97,7 +97,7 @@ def _instance(scope: Scope, trace: Trace, stages: Sequence[str] | None) -> Insta
     def wanted(channel: Channel) -> bool:
         if channel.kind != "tap":
             return channel.name in (core.requests, core.results, *control)
-        needed = channel.name not in PORT_CHECKS and channel.name.removeprefix("trace_") in (stages or trace.stages)
+        needed = any(port.name == channel.name and stage_of(port) in (stages or trace.stages) for port in core.traces)
         return needed or (not stages and channel.ports.keys() <= widths.keys())
 
     channels = [replace(channel, optional=channel.name in control) for channel in core.channels if wanted(channel)]

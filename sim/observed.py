@@ -12,10 +12,6 @@ from htmtwin.hdl.interface import MALFORMED, Flag, Interface, TracePort, value_d
 from htmtwin.sim.bench.protocol import Events, Log
 from htmtwin.trace import Record
 
-# Checked like stages, but not part of a trace: m_axis's flags, a training frame's one beat, and the two trace ports
-# that repeat m_axis.
-PORT_CHECKS = ("flags", "saturations", "trace_score", "trace_winner")
-
 
 @dataclass(frozen=True)
 class StageRows:
@@ -58,7 +54,8 @@ def observe(interface: Interface, log: Log, malformed: Bools) -> Stages:
 
 
 def stage_of(trace: TracePort) -> str:
-    return trace.name if trace.name in PORT_CHECKS else trace.stage
+    """A port that repeats a part of the result is checked under its own name, and is not part of a trace."""
+    return trace.name if trace.repeats_result else trace.stage
 
 
 def joined(parts: Iterable[tuple[int, Stages]]) -> Stages:
@@ -106,7 +103,9 @@ def _results(interface: Interface, events: Events) -> Stages:
     frames = np.arange(len(ends))
     flags = user[starts]
     flags[np.searchsorted(ends, np.flatnonzero(user != flags.repeat(ends - starts)), side="right")] = -1
-    matched = user[starts] & (Flag.TRAIN | MALFORMED) == 0
+    design = interface.design
+    one_beat = MALFORMED | (Flag.TRAIN if "saturations" in design.result_lengths(train=True) else 0)
+    answered = user[starts] & one_beat == 0
 
     def rows(chosen: Bools, first: Ints, beyond: Ints) -> StageRows:
         first, beyond = first[chosen], beyond[chosen]
@@ -117,9 +116,11 @@ def _results(interface: Interface, events: Events) -> Stages:
             found = [values[start:end] for start, end in zip(first, beyond, strict=True)]
         return StageRows(frames[chosen], found, lambda row: events.cycles[first[row] : beyond[row]])
 
+    # The stages are counted back from TLAST, so a result of the wrong length shows in the first.
+    later = np.cumsum([0, *reversed(design.result_lengths(train=False).values())])[-2::-1]
+    edges = [starts, *(np.maximum(starts, ends - beats) for beats in later)]
     return {
-        "score": rows(matched, starts, ends - 1),
-        "winner": rows(matched, ends - 1, ends),
+        **{stage: rows(answered, *edges[at : at + 2]) for at, stage in enumerate(design.result_stages)},
         "flags": StageRows(frames, flags[:, None], lambda row: events.cycles[starts[row : row + 1]]),
-        "saturations": rows(~matched, starts, ends),
+        "saturations": rows(~answered, starts, ends),
     }

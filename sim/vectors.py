@@ -60,7 +60,7 @@ def export_vectors(
     """
     core = whole = kind_of(design).sim_core(design, state)
     if stages:
-        core = kind_of(design).sim_core(design, state, [*stages, "score", "winner"]).without_control()
+        core = kind_of(design).sim_core(design, state, [*stages, *design.result_stages]).without_control()
     spare_ports = [port for port in whole.ports if port not in core.ports]
     return export_core_vectors(core, workload, folder, spare_ports=spare_ports, **settings)
 

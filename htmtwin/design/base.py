@@ -153,6 +153,11 @@ class PipelineDesign(Design):
         """The stages whose values, a beat each, are a frame's result. A frame that lacks them gets one beat."""
         return ("score", "winner")
 
+    def result_lengths(self, train: bool) -> dict[str, int]:
+        """The beats of each part of a well-formed frame's result."""
+        parts = {stage: self.stage_lengths[stage] for stage in self.result_stages if stage in self.frame_stages(train)}
+        return parts or {"saturations": 1}
+
     @property
     def score_scale(self) -> float | None:
         """The lead in score that makes a class e times as likely; None to take it from each frame's own scores."""

@@ -1,4 +1,4 @@
-"""`htm_top`: any design that takes pixels and gives scores."""
+"""`htm_top`: any design that takes frames."""
 
 import itertools
 import math
@@ -24,7 +24,6 @@ from htmtwin.sim.observed import StageRows, Stages, joined, observe, stage_of
 from htmtwin.sim.stimulus.steps import FrameBatch
 
 VALUES_PER_STEP = 1 << 21
-RESULT_PARTS = ("saturations", "score", "winner")
 FLAG_NAMES = {
     Flag.TRAIN: "training",
     Flag.SHORT: "too short",
@@ -52,6 +51,7 @@ class FrameCore(Core[Workload, FrameBatch]):
         self.interface, self.state, self.design = interface, state, interface.design
         self.max_stall_cycles, self.reset_clears = interface.max_stall_cycles, state is None
         lengths = interface.design.stage_lengths
+        self._repeats = {trace.name: trace.stage for trace in interface.traces if trace.repeats_result}
         self._stages = [stage.strip().lower() for stage in stages or ()]
         for stage in self._stages:
             if stage not in lengths:
@@ -62,7 +62,7 @@ class FrameCore(Core[Workload, FrameBatch]):
             self.traces = [trace for trace in interface.pooler_and_memory_traces if trace.stage in self._stages]
         else:
             self.traces = interface.traces
-            self.checked |= {"trace_score": lengths["score"], "trace_winner": 1}
+            self.checked |= {repeat: lengths[stage] for repeat, stage in self._repeats.items()}
         self.streams = [stream for stream in interface.streams if control or stream.name.endswith("_axis")]
         sizes = interface.state_bits, interface.address_bits
         self.control = ControlPort("s_ctrl", "m_ctrl", interface.state, *sizes, interface.unmapped) if control else None
@@ -79,7 +79,7 @@ class FrameCore(Core[Workload, FrameBatch]):
     @property
     def skipped(self) -> list[str]:
         stages = [f"stage {stage}" for stage in self.design.stage_lengths if stage not in self.checked]
-        repeats = ["trace_score and trace_winner"] if self._stages and not stages else []
+        repeats = [" and ".join(self._repeats)] if self._stages and not stages else []
         return stages + repeats + ([] if self.control else ["the control port"])
 
     def untried(self, workload: Workload) -> list[str]:
@@ -111,7 +111,7 @@ class FrameCore(Core[Workload, FrameBatch]):
         return trainer(design, workload.train.images(), workload.train.labels, seed)
 
     def trains(self, batch: FrameBatch) -> bool:
-        return bool(batch.train.any())
+        return bool(batch.train.any()) or self.interface.design.matching_changes_state
 
     def request_beats(self, batch: FrameBatch) -> Ints:
         return batch.lengths(self.interface)
@@ -136,11 +136,9 @@ class FrameCore(Core[Workload, FrameBatch]):
                 results: dict[str, Ints] = {"saturations": np.zeros((count, 1), dtype=np.int64)}
             else:
                 given = golden.train(images, labels) if kind else golden.match(images)
-                results = {stage: given[stage] for stage in self.design.frame_stages(bool(kind))}
-                if kind:
-                    results["saturations"] = given["saturations"]
-                else:
-                    results |= {"trace_score": given["score"], "trace_winner": given["winner"]}
+                parts = self.interface.design.result_lengths(bool(kind))
+                results = {stage: given[stage] for stage in (*self.design.frame_stages(bool(kind)), *parts)}
+                results |= {repeat: given[stage] for repeat, stage in self._repeats.items() if stage in parts}
             frames = np.arange(count)
             runs.append((start, {s: StageRows(frames, rows) for s, rows in results.items() if s in self.checked}))
             start += count
@@ -149,8 +147,8 @@ class FrameCore(Core[Workload, FrameBatch]):
     def observe(self, log: Log, batch: FrameBatch | None) -> Stages:
         malformed = batch.malformed(self.interface) if batch else np.zeros(0, dtype=bool)
         stages = observe(self.interface, log, malformed)
-        # Scores that are not compared must still be there, one for each class.
-        unchecked = [stage for stage in ("score", "winner") if stage not in self.checked]
+        # Parts of a result that are not compared must still be there, at their full length.
+        unchecked = [stage for stage in self._repeats.values() if stage not in self.checked]
         for stage in unchecked:
             rows = stages.pop(stage)
             odd = [row for row, values in enumerate(rows.values) if len(values) != self.design.stage_lengths[stage]]
@@ -159,7 +157,7 @@ class FrameCore(Core[Workload, FrameBatch]):
         return stages
 
     def implied(self, observed: Stages, sent: FrameBatch) -> Stages:
-        copies = [name for name in ("trace_score", "trace_winner") if name in observed]
+        copies = [name for name in self._repeats if name in observed]
         flags, clamped = sent.flags(self.interface), observed["saturations"]
         return {
             "flags": StageRows(np.arange(len(flags)), flags[:, None]),
@@ -194,8 +192,10 @@ class FrameCore(Core[Workload, FrameBatch]):
         owed, got = (stages["flags"].of_frame(frame) if "flags" in stages else None for stages in (expected, observed))
         if owed is None or got is None:
             return None
-        beats, wanted = len(self._result(observed, frame)), 1 if owed[0] else self.design.stage_lengths["score"] + 1
-        if beats != wanted and (got[0] or {"score", "winner"} <= self.checked.keys()):
+        lengths, beats = self.interface.design.result_lengths, len(self._result(observed, frame))
+        wanted = 1 if owed[0] & MALFORMED else sum(lengths(bool(owed[0])).values())
+        all_seen = got[0] & MALFORMED or lengths(bool(got[0])).keys() <= self.checked.keys()
+        if beats != wanted and all_seen:
             return f"gave {beats:,} result beat{'s' * (beats != 1)}, expected {wanted:,}"
         if got[0] != owed[0]:
             return f"came back with {_flag_names(got[0])}, expected {_flag_names(owed[0])}"
@@ -205,9 +205,8 @@ class FrameCore(Core[Workload, FrameBatch]):
         described = {"labels": batch.labels, "flags": batch.flags(self.interface), "beats": self.request_beats(batch)}
         return {"frames": np.arange(len(batch)), "images": batch.images, **described}
 
-    @staticmethod
-    def _result(stages: Stages, frame: int) -> Ints:
-        parts = (stages[stage].of_frame(frame) for stage in RESULT_PARTS if stage in stages)
+    def _result(self, stages: Stages, frame: int) -> Ints:
+        parts = (stages[stage].of_frame(frame) for stage in ("saturations", *self._repeats.values()) if stage in stages)
         return np.concatenate([np.zeros(0, dtype=np.int64), *(part for part in parts if part is not None)])
 
 
