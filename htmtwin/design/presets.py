@@ -6,7 +6,6 @@ from pathlib import Path
 
 from htmtwin.entry_points import OURS, entries
 from htmtwin.errors import InputError, suggestion
-from htmtwin.progress import announce
 
 
 @functools.cache
@@ -38,5 +37,7 @@ def preset_file(name: str) -> Path:
             f"{others} each have a preset '{name}'; give one's file: {', '.join(map(str, files.values()))}"
         )
     if OURS in files and others:
+        from htmtwin.progress import announce  # slow to import
+
         announce(f"'{name}' is htmtwin's own preset, so the one from {others} is not used")
     return next(iter(files.values()))

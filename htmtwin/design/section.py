@@ -24,7 +24,8 @@ def _choices(annotation: Any) -> dict[str, Any]:
 class Section(BaseModel):
     """A frozen, range-checked group of design keys, all in lower case."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    # With `defer_build`, a command pays only for the validators of the kind that it uses.
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
