@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import stat
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -80,6 +81,7 @@ class Model:
     """A design and what it has learned. For a design with hardware, `arrays` is the golden pipeline's `state`.
 
     `trained_on` holds a hash of each training image, and `held_out` says that their split was made automatically.
+    Training also notes the design that it was `asked` for and the classes that it `taught`, which are not saved.
     """
 
     design: Design
@@ -91,6 +93,8 @@ class Model:
     classes_asked: int | None = None  # by the design that training was given
     calibration: Calibration | None = None
     shapes: ShapeNetwork | None = None
+    asked: Design | None = None
+    taught: tuple[str, ...] = ()
 
     def save(self, path: Path | str) -> Path:
         """Write the model, atomically. The same model gives the same bytes."""
@@ -109,7 +113,7 @@ class Model:
         if self.shapes:
             stored |= {_CENTRES: self.shapes.centres, _WEIGHTS: self.shapes.weights}
         check_limit(path, sum(values.nbytes for values in stored.values()), MAX_FILE_BYTES, "bytes of model")
-        _check_is_model(Path(path))
+        check_destination(Path(path), self.asked or self.design)
         with replacing(Path(path)) as partial, partial.open("wb") as file:
             np.savez_compressed(file, allow_pickle=False, **stored)
         return Path(path)
@@ -132,23 +136,32 @@ def save_model(
     return Model(design, dict(arrays), tuple(class_names)).save(path)
 
 
-def check_destination(path: Path) -> None:
-    """Refuse, before any training, a place where saving would fail or would overwrite the user's data."""
+def check_destination(path: Path, design: Design) -> None:
+    """Refuse a place where saving a model of `design` would fail, or would lose anything but an earlier such model."""
     if path.is_dir():
         raise InputError(f"{path} is a folder; give the model a file's name")
-    _check_is_model(path)
+    if path.is_file() and (reason := _reason_to_keep(path, design)):
+        raise InputError(f"{path} is not overwritten, because {reason}; choose another name, or delete it")
     path.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(path.parent, os.W_OK):
         raise InputError(f"{path} cannot be saved: its folder is not writable")
 
 
-def _check_is_model(path: Path) -> None:
-    """A model replaces only a model, which is known by the name of its first member."""
-    if path.is_file() and path.stat().st_size:
-        with path.open("rb") as file:
-            start = file.read(64)
-        if not (start.startswith(b"PK") and _HEADER.encode() in start):
-            raise InputError(f"{path} is not a model, so it is not overwritten; choose another name")
+def _reason_to_keep(path: Path, design: Design) -> str | None:
+    # Renaming over a file asks nothing of the file's permissions, and root has them all.
+    if not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
+        return "it is read-only"
+    if path.stat().st_size == 0:
+        return None
+    try:
+        earlier = load_model(path)
+    except InputError:
+        return "it is not a model that this installation can open"
+    try:
+        earlier.settle(design, "the model in it")
+    except InputError as error:
+        return str(error)
+    return None
 
 
 def load_model(path: Path | str) -> Model:

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from htmtwin.files import RECORDS, adopt_older_than, remove_output
+from htmtwin.files import remove_output
 from htmtwin.progress import announce
 
 LOCK, RESULT, JUNIT = ".lock", "result.json", "junit.xml"
 
 
 @contextlib.contextmanager
-def hold(asked: Path, command: str, *, wait: bool) -> Iterator[Path]:
+def hold(asked: Path, *, wait: bool) -> Iterator[Path]:
     """Make a folder and keep other runs out of it. If one is there, `wait` for it or take a numbered folder."""
     with contextlib.ExitStack() as held:
         for attempt in itertools.count(1):
@@ -26,21 +26,19 @@ def hold(asked: Path, command: str, *, wait: bool) -> Iterator[Path]:
                 break
             except Timeout:
                 announce(f"Another run is writing to {folder}" + ("; waiting for it" if wait else ""))
-        _remove_verdict(folder, command)
+        _remove_verdict(folder)
         yield folder
 
 
-def withdraw_verdict(folder: Path, command: str) -> None:
+def withdraw_verdict(folder: Path) -> None:
     """Remove the verdict of an earlier run, unless that run is still going."""
     if any((folder / name).exists() for name in (RESULT, JUNIT)):
         with contextlib.suppress(Timeout), FileLock(folder / LOCK).acquire(blocking=False):
-            _remove_verdict(folder, command)
+            _remove_verdict(folder)
 
 
-def _remove_verdict(folder: Path, command: str) -> None:
-    if run := _recorded_run(folder / RESULT):
-        if not (folder / RECORDS).exists() and run["command"] == command and "--verilog" not in run["command_line"]:
-            adopt_older_than(folder / RESULT)
+def _remove_verdict(folder: Path) -> None:
+    if _is_our_result(folder / RESULT):
         (folder / RESULT).unlink()
         # Our own report, copied here without its hash, would otherwise keep its PASS.
         if (folder / JUNIT).is_file() and b'<testsuite name="htmtwin ' in (folder / JUNIT).read_bytes():
@@ -49,10 +47,8 @@ def _remove_verdict(folder: Path, command: str) -> None:
         remove_output(folder / name)
 
 
-def _recorded_run(path: Path) -> dict[str, str] | None:
-    """The command behind a result.json, if htmtwin wrote it."""
+def _is_our_result(path: Path) -> bool:
     try:
-        run = json.loads(path.read_bytes())["run"]
-        return {key: str(run[key]) for key in ("command", "command_line")}
+        return {"command", "command_line"} <= set(json.loads(path.read_bytes())["run"])
     except (OSError, ValueError, KeyError, TypeError):
-        return None
+        return False

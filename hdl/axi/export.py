@@ -10,7 +10,7 @@ from tabulate import tabulate
 
 from htmtwin.arrays import Ints
 from htmtwin.design import PipelineDesign
-from htmtwin.files import write_text
+from htmtwin.files import all_or_none, write_text
 from htmtwin.hdl.axi.block import AxiTop
 from htmtwin.hdl.axi.ports import axi_ports, frame_bytes, value_bits
 from htmtwin.hdl.axi.registers import design_checksum, register_map
@@ -39,6 +39,7 @@ class AxiExport:
     registers: Path
 
 
+@all_or_none()
 def export_axi(
     design: PipelineDesign, folder: Path, name: str = "", *, stream_bits: int | None = None, power_up: bool = True
 ) -> AxiExport:

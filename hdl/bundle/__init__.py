@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from htmtwin.design import PipelineDesign
-from htmtwin.files import remove_output, write_text
+from htmtwin.files import all_or_none, remove_output, write_text
 from htmtwin.hdl.axi.export import AXI_TOP, AxiExport, export_axi, model_header
 from htmtwin.hdl.axi.ports import axi_ports
 from htmtwin.hdl.export import CLOCKING, LINT_WAIVERS, TOP, Export, export_verilog, module_name
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 DEFAULT_CLOCK_MHZ = 100.0
 MODEL_HEADER, WAIVERS, FUSESOC_CORE = "htm_model.h", "htm_waivers.vlt", "htm.core"
+# A rule that Verilator does not know is an error in a waiver file, so those after 5.006 are waived by their words.
+NEWER_RULES = {"PROCASSINIT": "Procedural assignment to declaration with initial value*"}
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Bundle:
         }
 
 
+@all_or_none()
 def export_bundle(
     design: PipelineDesign,
     folder: Path,
@@ -54,7 +57,7 @@ def export_bundle(
     power_up: bool = True,
     clock_mhz: float = DEFAULT_CLOCK_MHZ,
 ) -> Bundle:
-    """Write what `htmtwin verilog` writes.
+    """Write what `htmtwin verilog` writes: all of it, or none.
 
     A `model` becomes C arrays. With `power_up` values the hardware also starts from it; without, software must load it.
     """
@@ -71,7 +74,10 @@ def export_bundle(
         write_text(folder / MODEL_HEADER, model_header(model, design, name)) if model else None,
         write_text(folder / f"{TOP}.sdc", _constraints(core.top, interface.ports, clock_mhz)),
         write_text(folder / f"{AXI_TOP}.sdc", _constraints(axi.axi_top, [*CLOCKING, *bus_ports], clock_mhz)),
-        write_text(folder / WAIVERS, render(__name__, "waivers.vlt.j2", waivers=LINT_WAIVERS, files=(TOP, AXI_TOP))),
+        write_text(
+            folder / WAIVERS,
+            render(__name__, "waivers.vlt.j2", waivers=LINT_WAIVERS, messages=NEWER_RULES, files=(TOP, AXI_TOP)),
+        ),
         write_text(folder / FUSESOC_CORE, render(__name__, "fusesoc.core.j2", **described)),
     )
 

@@ -31,6 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Outcome:
     from htmtwin.board.driver import Board
     from htmtwin.board.twin import Twin, epochs_of
+    from htmtwin.data.dataset import accuracy_scope
     from htmtwin.data.formats.images import ImageFiles
     from htmtwin.data.formats.listing import file_entry
     from htmtwin.model_file import Model, check_destination
@@ -41,7 +42,7 @@ def run(args: argparse.Namespace) -> Outcome:
     if args.clear and args.model:
         raise InputError("--model replaces all that the board has learned, so it cannot go with --clear")
     if args.save_model:
-        check_destination(args.save_model)
+        check_destination(args.save_model, design)
     workload = _workload(args, subject)
     names = [*(subject.class_names or (workload.class_names if workload else ()))]
     names += map(str, range(len(names), design.classes))
@@ -54,13 +55,14 @@ def run(args: argparse.Namespace) -> Outcome:
     readings = twin.run(workload, args.read, reader, epochs=epochs, seed=args.seed, read_back=bool(args.save_model))
     found, texts = twin.result, [reading.text for reading in readings]
     tested = len(workload.test) if workload else 0
+    source = "from the board's own outputs" + (accuracy_scope(workload.test.labels, names) if workload else "")
 
     lines = [
         found.verdict,
         *([] if found.passed else [f"  First       {found.comparison.first}"]),
         f"  Frames      {found.trained:,} trained, {tested:,} tested; {board.link.retries:,} packet(s) sent again",
         f"  Compared    {found.values_compared:,} values",
-        *([] if found.accuracy is None else [f"  Accuracy    {found.accuracy:.2%}, from the board's own outputs"]),
+        *([] if found.accuracy is None else [f"  Accuracy    {found.accuracy:.2%}, {source}"]),
         *(f"  {path}: {text}" for path, text in zip(args.read, texts, strict=True)),
     ]
     if args.save_model and found.passed:

@@ -73,7 +73,7 @@ def out_folder(args: argparse.Namespace) -> Path:
     """Make the output folder, `--out` or build/COMMAND/NAME, and hold it until the command ends."""
     from htmtwin.run_folder import hold
 
-    args.folder = args.cleanup.enter_context(hold(asked_folder(args), args.command, wait=bool(args.out)))
+    args.folder = args.cleanup.enter_context(hold(asked_folder(args), wait=bool(args.out)))
     return args.folder  # type: ignore[no-any-return]
 
 

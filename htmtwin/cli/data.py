@@ -54,10 +54,11 @@ def _show(args: argparse.Namespace) -> Outcome:
         "picture": picture,
         "out": out,
     }
+    rows = [row for row in zip(range(len(names)), names, train, test, strict=True) if any(row[2:])]
     headline = (
-        f"{dataset.name}: {len(names)} classes, {len(dataset.train):,} training and {len(dataset.test):,} test images."
+        f"{dataset.name}: {len(rows)} classes, {len(dataset.train):,} training and {len(dataset.test):,} test images."
     )
-    table = text_table(("#", "class", "train", "test"), list(zip(range(len(names)), names, train, test, strict=True)))
+    table = text_table(("#", "class", "train", "test"), rows)
     return Outcome(result, f"{headline}\n\n{table}\n\nWhat the model will see: {picture}")
 
 

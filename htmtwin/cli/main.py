@@ -116,7 +116,7 @@ def _withdraw_verdict(args: argparse.Namespace) -> None:
     if "folder_name" in args:
         from htmtwin.run_folder import withdraw_verdict
 
-        withdraw_verdict(asked_folder(args), args.command)
+        withdraw_verdict(asked_folder(args))
 
 
 class _LenientParser(argparse.ArgumentParser):

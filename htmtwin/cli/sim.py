@@ -28,6 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
+    from htmtwin.data.dataset import accuracy_scope
     from htmtwin.golden.run import matches_by_errors
     from htmtwin.model_file import Model, check_destination
     from htmtwin.progress import announce
@@ -38,7 +39,7 @@ def run(args: argparse.Namespace) -> Outcome:
     sources, subject, options = sources_from(args), subject_from(args), options_from(args)
     design, save_model = subject.design, None if args.replay else args.save_model
     if save_model:
-        check_destination(save_model)
+        check_destination(save_model, design)
     workload = workload_from(args, subject)
     out = out_folder(args)
     workload.save_preview(out / "inputs.npz")
@@ -61,6 +62,9 @@ def run(args: argparse.Namespace) -> Outcome:
     note_replay(found, args.argv)
     write_junit(found, out / "junit.xml")
     lines = [found.verdict, *(_summary(found) if found.passed else failure_lines(found))]
+    if found.passed and found.accuracy is not None:
+        scope = accuracy_scope(workload.test.labels, workload.class_names, design.classes)
+        lines.append(f"  Accuracy    {found.accuracy:.2%}, from the hardware's own outputs{scope}")
     matches = {}
     if found.passed and found.scores is not None:
         matches = {
@@ -86,13 +90,10 @@ def run(args: argparse.Namespace) -> Outcome:
 
 def _summary(found: "CheckResult") -> list[str]:
     read_back = f"{found.state_read:,} of the {found.state_size:,} learned values" if found.state_read else "not run"
-    lines = [
+    return [
         f"  Frames      {found.trained:,} trained, {found.tested:,} tested, in {found.cycles:,} clock cycles",
         f"  Compared    {found.values_compared:,} values, 0 mismatches; {found.saturations:,} counters clamped",
         f"  Read back   {read_back}",
         coverage_line(found),
         time_line(found),
     ]
-    if found.accuracy is not None:
-        lines.append(f"  Accuracy    {found.accuracy:.2%}, from the hardware's own outputs")
-    return lines

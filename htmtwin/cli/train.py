@@ -18,6 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Outcome:
     from htmtwin.data import load_dataset
+    from htmtwin.data.dataset import accuracy_scope, some_classes
     from htmtwin.model_file import check_destination, load_model
     from htmtwin.models import draw_learned, evaluate, load_further, train, train_further
 
@@ -25,7 +26,7 @@ def run(args: argparse.Namespace) -> Outcome:
     design = design_from(args, start.design if start else None)
     if start:
         start.settle(design, args.start)
-    check_destination(args.model)
+    check_destination(args.model, start.design if start else design)
     dataset = load_further(start, args.data, args.seed) if start else load_dataset(args.data, args.seed)
     out = out_folder(args)
     started = time.perf_counter()
@@ -42,17 +43,25 @@ def run(args: argparse.Namespace) -> Outcome:
         "data": dataset.name,
         "samples": samples,
         "class_names": model.class_names,
+        "trained_classes": model.taught,
         "seconds": seconds,
         "pictures": pictures,
         "out": out,
     }
-    lines = [f"Trained on {samples:,} samples of {len(model.class_names)} class(es) in {seconds:.1f} s."]
+    lines = [f"Trained on {samples:,} samples of {some_classes(model.taught, model.class_names)} in {seconds:.1f} s."]
     lines.append(f"  Model       {args.model}")
     if model.calibration:
         lines.append(f"  Confidence  calibrated on {model.calibration.held_out:,} held-out samples")
     if args.test:
-        result["accuracy"] = accuracy = evaluate(model, args.data, args.test, args.seed).accuracy
-        lines += [] if accuracy is None else [f"  Accuracy    {accuracy:.2%}"]
+        found = evaluate(model, args.data, args.test, args.seed)
+        result |= {"accuracy": found.accuracy, "class_accuracy": found.class_accuracy}
+        if found.accuracy is not None:
+            lines.append(f"  Accuracy    {found.accuracy:.2%}{accuracy_scope(found.labels, model.class_names)}")
+    if start and (others := [name for name in model.class_names if name not in model.taught]):
+        lines.append(
+            f"  At risk     {some_classes(others, model.class_names)} had no samples, and may now be read far worse; "
+            "run eval on data that has them"
+        )
     lines += [f"  Pictures    {out}"] if pictures else []
     lines.append(f"  Next        {shlex.join(['htmtwin', 'eval', str(args.model), '--data', args.data])}")
     return Outcome(result, "\n".join(lines))

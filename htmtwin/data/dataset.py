@@ -19,6 +19,7 @@ from htmtwin.progress import announce
 Glyphs = NDArray[Any] | Sequence[NDArray[Any]]
 
 TEST_SHARE = 0.2
+MOST_NAMED = 12
 
 
 @dataclass(frozen=True)
@@ -143,6 +144,21 @@ def highest_pixel(images: Glyphs) -> int:
     if isinstance(images, ImageFiles):
         return 255
     return int(images.max(initial=0) if isinstance(images, np.ndarray) else max(map(np.max, images), default=0))
+
+
+def some_classes(present: Sequence[str], class_names: Sequence[str]) -> str:
+    """Which classes a figure is of, as in '2 of the 10 classes (3, 8)'."""
+    if len(present) == len(class_names):
+        return f"{len(present)} class(es)"
+    shown = ", ".join(present[:MOST_NAMED]) + ", …" * (len(present) > MOST_NAMED)
+    return f"{len(present)} of the {len(class_names)} classes ({shown})"
+
+
+def accuracy_scope(labels: Ints, class_names: Sequence[str], classes: int = 0) -> str:
+    """What must follow an accuracy whose samples lack some of the classes, and otherwise nothing."""
+    names = [*class_names, *map(str, range(len(class_names), classes))]
+    present = [names[label] for label in np.unique(labels)]
+    return "" if len(present) == len(names) else f", on only {some_classes(present, names)}"
 
 
 def class_name(text: str) -> str:

@@ -67,17 +67,18 @@ def draw_frames(path: Path, title: str, frames: Ints, captions: Sequence[str], w
     return _save(figure, path)
 
 
-def draw_confusion(path: Path, confusion: Ints, class_names: Sequence[str]) -> Path:
-    """Counts by true class and answer, shaded by their share of the true class."""
-    side = min(4 + 0.25 * len(class_names), 14)
+def draw_confusion(path: Path, confusion: Ints, class_names: Sequence[str], rows: Ints, columns: Ints) -> Path:
+    """Counts for these true classes and answers, shaded by their share of the true class."""
+    confusion, side = confusion[np.ix_(rows, columns)], min(4 + 0.25 * len(columns), 14)
     figure = Figure(figsize=(side, side), layout="constrained")
     axes = figure.add_subplot(xlabel="answer", ylabel="true class")
     shade = np.sqrt(confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1))
     axes.imshow(shade, cmap="Blues", vmin=0, vmax=1)
-    if len(class_names) <= MOST_CLASSES_WITH_COUNTS:
-        names = printable(class_names)
-        axes.set_xticks(range(len(names)), names, parse_math=False, rotation=90 * (max(map(len, names)) > 3))
-        axes.set_yticks(range(len(names)), names, parse_math=False)
+    names, every = np.array(printable(class_names)), -(-len(columns) // MOST_CLASSES_WITH_COUNTS)
+    turn = 90 * (max(map(len, names)) > 3)
+    axes.set_xticks(range(0, len(columns), every), names[columns[::every]], parse_math=False, rotation=turn)
+    axes.set_yticks(range(0, len(rows), every), names[rows[::every]], parse_math=False)
+    if every == 1:
         for row, column in np.argwhere(confusion):
             colour = "white" if shade[row, column] > 0.6 else "black"
             axes.text(column, row, str(confusion[row, column]), ha="center", va="center", fontsize=8, color=colour)

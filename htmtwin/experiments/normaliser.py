@@ -14,7 +14,7 @@ from htmtwin.design import load_design, require_kind
 from htmtwin.design.normaliser import RawDesign
 from htmtwin.errors import InputError
 from htmtwin.experiments.outcome import Reproduction, Request, Row
-from htmtwin.model_file import Model
+from htmtwin.model_file import Model, check_destination
 from htmtwin.models import train
 from htmtwin.models.evaluation import model_workload
 from htmtwin.sim.check import Options
@@ -32,6 +32,7 @@ def reproduce(request: Request) -> Reproduction:
     for data in [request.data] if request.data else DATA:
         for seed in seeds:
             out = request.out / f"{Path(data).name}-seed{seed}"
+            check_destination(out / "model.npz", design)
             model, _ = train(design, load_dataset(data, seed), request.train, seed, calibrate=False)
             model.save(out / "model.npz")
             as_given, moved, clocks = _measure(model, model_workload(model, data, 0, request.test, seed), out, seed)

@@ -36,9 +36,9 @@ def reproduce(request: Request) -> Reproduction:
             raise InputError("table1 needs a design ten glyphs wide, and test words at each of 0 to 5 errors")
         if seed == request.seed:
             _draw_words(workload, request.out / "fig2.png")
-            _draw_similarities(runs[0], request.out / "fig3.png")
 
     matches = [np.concatenate([run[errors] for run in runs]) for errors in ERROR_COUNTS]
+    _draw_similarities(matches, len(runs), request.out / "fig3.png")
     rows = [Row(f"{k} errors" if k != 1 else "1 error", PAPER_MEANS[k], float(matches[k].mean())) for k in ERROR_COUNTS]
     fall, paper_fall = (rows[0].measured - rows[-1].measured) / 5, (PAPER_MEANS[0] - PAPER_MEANS[-1]) / 5
     separation = {"auc_0_vs_1": auc(matches[0], matches[1]), "auc_0_vs_5": auc(matches[0], matches[5])}
@@ -72,15 +72,18 @@ def _draw_words(workload: Workload, path: Path) -> None:
     save_figure(figure, path)
 
 
-def _draw_similarities(matches: dict[int, NDArray[np.float64]], path: Path) -> None:
+def _draw_similarities(matches: list[NDArray[np.float64]], runs: int, path: Path) -> None:
+    """Of the same words as the table, whose means are in the legend."""
     figure = Figure(figsize=(10, 3.8), layout="constrained")
     histogram, curves = figure.subplots(1, 2, sharex=True)
-    everything = np.concatenate(list(matches.values()))
-    histogram.hist(list(matches.values()), bins=14)
+    everything = np.concatenate(matches)
+    histogram.hist(matches, bins=14)
     grid = np.linspace(everything.min() - 1, everything.max() + 1, 300)
-    for errors, values in matches.items():
-        curves.plot(grid, norm.pdf(grid, values.mean(), max(values.std(), 0.01)), label=str(errors))
+    for errors, values in enumerate(matches):
+        label = f"{errors}: {values.mean():.2f}%"
+        curves.plot(grid, norm.pdf(grid, values.mean(), max(values.std(), 0.01)), label=label)
     histogram.set(title="(a) Histogram", xlabel="Similarity (%)", ylabel="Words")
     curves.set(title="(b) Fitted normal curves", xlabel="Similarity (%)", ylabel="Density")
-    curves.legend(title="Errors")
+    curves.legend(title="Errors: mean")
+    figure.suptitle(f"All {len(everything):,} test words of {runs} run(s)")
     save_figure(figure, path)

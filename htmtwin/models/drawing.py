@@ -27,7 +27,7 @@ def draw_evaluation(found: Evaluation, white: int, folder: Path) -> list[Path]:
     captions = [f"\u200e{names[found.labels[i]]}\u200e → {names[winners[i]]}\u200e {confidence[i]:.0%}" for i in worst]
     title = "The most confident errors: true class → answer" if len(worst) else "No errors"
     return [
-        draw_confusion(folder / "confusion.png", found.confusion, found.class_names),
+        draw_confusion(folder / "confusion.png", found.confusion, found.class_names, *found.occurring),
         draw_frames(folder / "worst-errors.png", title, frames[worst], captions, white),
     ]
 

@@ -46,6 +46,11 @@ class Evaluation:
         return [float(row[label] / row.sum()) if row.any() else None for label, row in enumerate(self.confusion)]
 
     @property
+    def occurring(self) -> tuple[Ints, Ints]:
+        """The rows and the columns of the confusion matrix that are worth showing."""
+        return np.unique(self.labels), np.union1d(self.labels, self.answers.winners)
+
+    @property
     def worst_errors(self) -> Ints:
         """The indexes of the wrong answers, the most confident first."""
         wrong = np.flatnonzero(self.answers.winners != self.labels)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from htmtwin.arrays import Ints
 from htmtwin.data.dataset import Dataset, Split
 from htmtwin.data.frames import Frames, choose_glyphs, learns_words, make_workload, takes_words
 from htmtwin.data.preprocess import content_of, to_windows
@@ -32,19 +33,19 @@ def train(
         workload = make_workload(design, dataset, count, 0, seed)
         state = run_golden(design, workload).state
         model = Model(design, state, workload.class_names, np.unique(dataset.train.fingerprints()), dataset.one_piece)
-        return model, len(workload.train)
+        return _noted(model, design, workload.train.labels), len(workload.train)
 
-    asked, design = design.classes, _settled(design, dataset)
+    asked, design = design, _settled(design, dataset)
     glyphs = choose_glyphs(dataset, "training", count, seed, design.classes)
     names = (*dataset.class_names, *map(str, range(len(dataset.class_names), design.classes)))[: design.classes]
-    blank = Model(design, {}, names, np.unique(glyphs.fingerprints()), dataset.one_piece, classes_asked=asked)
+    blank = Model(design, {}, names, np.unique(glyphs.fingerprints()), dataset.one_piece, classes_asked=asked.classes)
     if len(np.unique(glyphs.labels)) < design.fewest_classes:
         raise InputError(f"training needs at least two classes, but has only '{names[glyphs.labels[0]]}'")
     trainer = kind_of(design).trainer
     model = trainer.fit(blank, glyphs, seed)
     if calibrate:
         model = calibrated(model, glyphs, seed, lambda some: trainer.fit(blank, some, seed))
-    return model, len(glyphs)
+    return _noted(model, asked, glyphs.labels), len(glyphs)
 
 
 def train_further(model: Model, dataset: Dataset, count: int | None = None, seed: int = 0) -> tuple[Model, int]:
@@ -67,7 +68,11 @@ def train_further(model: Model, dataset: Dataset, count: int | None = None, seed
         further = calibrated(
             further, glyphs, seed, lambda some: learn(Frames.of(to_windows(some, design)[0], some.labels))
         )
-    return further, len(frames)
+    return _noted(further, design, frames.train.labels), len(frames)
+
+
+def _noted(model: Model, asked: Design, labels: Ints) -> Model:
+    return replace(model, asked=asked, taught=tuple(model.class_names[label] for label in np.unique(labels)))
 
 
 def with_history(model: Model, glyphs: Split, *, held_out: bool) -> Model:
@@ -86,7 +91,7 @@ def _settled(design: Design, dataset: Dataset) -> Design:
             classes = max(classes, design.classes)
         classes = max(classes, design.fewest_classes)
         if classes != design.classes:
-            announce(f"{dataset.name} has {classes} classes, so the model has that many, not {design.classes}")
+            announce(f"The model has {classes} classes, not {design.classes}, to suit the labels of {dataset.name}")
     content = content_of(dataset.train, design, design.image.shape)
     if content == "picture" != design.preprocess.content:
         announce(f"{dataset.name} is not ink on plain paper, so images are taken whole (preprocess.content: picture)")

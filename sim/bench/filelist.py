@@ -12,11 +12,20 @@ from htmtwin.text import read_text
 
 MAX_BYTES = 16 << 20
 MAX_DEPTH = 32
-# Switches that choose a language or quieten a tool. Any other might change what is built, so it is refused.
-HARMLESS = re.compile(r"-(sv|sverilog|g2005-sv|g2009|g2012|full64|Wall|Wno-\S+)|\+(v2k|sv)|--(sv|assert)")
-_COMMENT = re.compile(r'("[^"\n]*")|/\*(?<!\S/\*).*?\*/|(?<!\S)(?://|#)[^\n]*', re.DOTALL)
+# Switches that choose a language or quieten a tool, and the default timescale, which no check depends on. Any other
+# might change what is built, so it is refused.
+HARMLESS = re.compile(
+    r"-(sv|sverilog|g2005-sv|g2009|g2012|full64|Wall|Wno-\S+)|\+(v2k|sv)|--(sv|assert)|\+timescale\+\S+|--?timescale=\S+"
+)
+# Straight after a file's name /* begins a comment, and straight after a folder's it is a pattern.
+_COMMENT = re.compile(
+    r'("[^"\n]*")|(?:(?<!\S)|(?<=\.[vf])|(?<=\.sv|\.vh)|(?<=\.svh))/\*.*?\*/|(?<!\S)(?://|#)[^\n]*|/\* [^\n]*? \*/',
+    re.DOTALL,
+)
+_ATTACHED_COMMENT = re.compile(r'"[^"]*"|(//|#)')
 _VARIABLE = re.compile(r"\$(?:\{(\w+)\}|\((\w+)\)|(\w+))")
 _WITH_VALUE = ("-f", "-F", "-c", "-v", "-y", "-I", "-D", "-incdir", "-define", "-s", "-top", "--top", "--top-module")
+_TIMESCALE = ("-timescale", "--timescale")
 
 
 @dataclass
@@ -59,7 +68,7 @@ def _entries(path: Path) -> Iterator[tuple[str, str, str]]:
     """Each switch with its value, and where it stands. A file's switch is empty."""
     words = _words(path)
     for where, word in words:
-        if HARMLESS.fullmatch(word):
+        if HARMLESS.fullmatch(word) or (word in _TIMESCALE and next(words, None)):
             continue
         if word in _WITH_VALUE:
             if (following := next(words, None)) is None:
@@ -81,7 +90,7 @@ def _words(path: Path) -> Iterator[tuple[str, str]]:
         raise InputError(f"{path} is past a file list's limit of {MAX_BYTES >> 20} MB")
     text = _COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), read_text(path))
     for number, line in enumerate(text.split("\n"), start=1):
-        where, line = f"{path}, line {number}", line.strip().removesuffix("\\").strip()
+        where, line = f"{path}, line {number}", _before_comment(line.strip(), path).removesuffix("\\").strip()
         # Icarus takes a whole line for one name, so its users do not quote spaces.
         if " " in line and _candidates(line, path):
             yield where, line
@@ -90,6 +99,21 @@ def _words(path: Path) -> Iterator[tuple[str, str]]:
             # A macro's quotes are part of its value.
             is_macro = word.startswith(("+define+", "-D")) or re.match(r"\w+=", word)
             yield where, word.replace('\\"', '"') if is_macro else word.replace('"', "")
+
+
+def _before_comment(line: str, listed_in: Path) -> str:
+    """A // or # with no space before it begins a comment, unless it is in a path that exists or a macro's delay."""
+    for found in _ATTACHED_COMMENT.finditer(line):
+        if found[1]:
+            before, after = (
+                re.split(r"[\s+]|^-I", line[: found.start()])[-1],
+                re.split(r"[\s+#]|//", line[found.end() :])[0],
+            )
+            names = (line, os.path.expandvars(re.sub(r"\$\((\w+)\)", r"${\1}", before + found[1] + after)))
+            in_path = after and any(_candidates(name, listed_in) for name in names)
+            if not (in_path or before.endswith("=")):
+                return line[: found.start()]
+    return line
 
 
 def _expand(text: str, where: str) -> str:

@@ -6,11 +6,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from htmtwin.design import load_design, with_keys
 from htmtwin.errors import InputError
 from htmtwin.files import remove_output, write_text
+from htmtwin.model_file import load_model, save_model
 
+TINY = load_design("tiny")
+BLANK = {"counters": np.ones(TINY.state_layout["counters"][0], dtype=int)}
 SHORT = ("--train", 2, "--test", 1)
 WRITERS = [("verilog", "tiny"), ("vectors", "tiny", *SHORT), ("sim", "tiny", *SHORT)]
 RELEASED = Path(__file__).parents[1] / "released/files/runs/golden"
@@ -65,14 +70,60 @@ def test_another_programs_result_is_kept(htmtwin, tmp_path):
     assert (tmp_path / "result.json").read_text() == '{"mine": 1}'
 
 
-@pytest.mark.parametrize("edited", [False, True])
-def test_a_folder_of_the_first_release_is_used_again_unless_it_was_edited(htmtwin, tmp_path, edited):
+def test_a_folder_of_the_first_release_has_no_hashes_so_it_is_not_written_over(htmtwin, tmp_path):
     folder = shutil.copytree(RELEASED, tmp_path / "old")
-    for path in folder.iterdir():
-        os.utime(path, (0, 2000 if edited and path.name == "golden.jsonl" else 1000))
-    assert htmtwin("golden", "tiny", *SHORT, "--out", folder).status == 2 * edited
-    kept = folder / ("golden.jsonl" if edited else "golden.jsonl.orig")
-    assert kept.read_bytes() == (RELEASED / "golden.jsonl").read_bytes()
+    assert "no record of writing it" in htmtwin("golden", "tiny", *SHORT, "--out", folder).err
+    assert (folder / "golden.jsonl").read_bytes() == (RELEASED / "golden.jsonl").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "command", [("train", "--model"), ("sim", "--save-model"), ("board", "--simulate", "--save-model")], ids=str
+)
+@pytest.mark.parametrize(
+    ("settings", "mode", "reason"),
+    [
+        (("digits-tiny",), 0o644, "the design is not that of the model in it"),
+        (("tiny", "--set", "classes=2"), 0o644, "classes is 2 in one and 3 in the other"),
+        (("tiny",), 0o444, "it is read-only"),
+    ],
+)
+def test_another_designs_model_or_a_read_only_one_is_kept(htmtwin, tmp_path, command, settings, mode, reason):
+    path = save_model(tmp_path / "m.htm", TINY, BLANK, "abc")
+    path.chmod(mode)
+    before = path.read_bytes()
+    # The data is never looked for, so the refusal comes before any work.
+    refused = htmtwin(command[0], *settings, "--data", "nowhere", *command[1:], path)
+    assert (refused.status, path.read_bytes()) == (2, before)
+    assert reason in refused.err
+
+
+def test_python_keeps_another_designs_model_too(tmp_path):
+    path = save_model(tmp_path / "m.htm", TINY, BLANK, "abc")
+    save_model(path, with_keys(TINY, {"hardware.lanes": 1}), BLANK, "xyz")
+    with pytest.raises(InputError, match=r"memory\.delta"):
+        save_model(path, with_keys(TINY, {"memory.delta": 2}), BLANK, "abc")
+    assert load_model(path).class_names == tuple("xyz")
+
+
+def test_a_bundle_is_written_whole_or_not_at_all(htmtwin, tmp_path):
+    def contents():
+        return {path.name: path.read_bytes() for path in out.iterdir() if path.is_file() and path.name != "result.json"}
+
+    out = tmp_path / "rtl"
+    assert htmtwin("verilog", "--model", save_model(tmp_path / "m.htm", TINY, BLANK, "abc"), "--out", out).status == 0
+    (out / "htm.core").write_text("mine")
+    before = contents()
+    assert htmtwin("verilog", "tiny", "--set", "classes=5", "--out", out).status == 2
+    assert contents() == before and "htm_model.h" in before
+    (out / "htm.core").unlink()
+    assert htmtwin("verilog", "tiny", "--set", "classes=5", "--out", out).status == 0
+    assert "HTM_CLASSES 5u" in (out / "htm_axi.h").read_text() and not (out / "htm_model.h").exists()
+
+
+def test_a_limit_on_the_size_of_files_is_named(tmp_path):
+    command = ["sh", "-c", 'ulimit -f 8; exec "$@"', "sh", sys.executable, "-m", "htmtwin", "verilog", "tiny"]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert ended.returncode == 2 and "raise `ulimit -f`" in ended.stderr and "Traceback" not in ended.stderr
 
 
 @pytest.mark.parametrize("option", [(), ("--json",)])

@@ -15,12 +15,21 @@ from htmtwin.hdl.verilog.modules import Contents
 from htmtwin.hdl.verilog.rams import Ram
 from htmtwin.model_file import save_model
 
+DEPENDENT = """CAPI=2:
+name: me:soc:top:0
+filesets: {rtl: {depend: ["htmtwin:generated:left_htm"]}}
+targets:
+  lint:
+    filesets: [rtl]
+    toplevel: left_htm_axi
+    flow: lint
+    flow_options: {tool: verilator, verilator_options: [-Wall]}
+"""
+RULES_OF_5_006 = {"WIDTH", "CASEINCOMPLETE", "UNUSEDSIGNAL", "DECLFILENAME"}  # tried on Debian 12's Verilator
+
 
 def fusesoc_lint(folder, core):
     verilator = tools.require(tools.VERILATOR)
-    if verilator.version < "5.036":  # the file says to delete a rule that is unknown
-        waivers = folder / "htm_waivers.vlt"
-        waivers.write_text(re.sub(r".*PROCASSINIT.*", "", waivers.read_text()))
     command = [sys.executable, "-m", "fusesoc.main", "--cores-root", ".", "run", "--clean", "--target", "lint", core]
     return tools.run(command, cwd=folder, env={**verilator.environment(), "XDG_CACHE_HOME": str(folder / "cache")})
 
@@ -30,8 +39,11 @@ def test_fusesoc_lints_it_clean_with_the_waivers_and_not_without(htmtwin, tmp_pa
     save_model(tmp_path / "model.npz", load_design("tiny"), {"counters": counters}, "abc")
     options = ("--model", "model.npz", "--name", "left", "--stream-bits", 32, "--out", ".")
     assert htmtwin("verilog", *options).status == 0
-    done = fusesoc_lint(tmp_path, "htmtwin:generated:left_htm")
-    assert done.returncode == 0, done.stdout
+    (tmp_path / "dependent.core").write_text(DEPENDENT)
+    for core in ("htmtwin:generated:left_htm", "me:soc:top"):
+        done = fusesoc_lint(tmp_path, core)
+        assert done.returncode == 0, done.stdout
+    assert set(re.findall(r"-rule (\w+)", (tmp_path / "htm_waivers.vlt").read_text())) <= RULES_OF_5_006
 
     filesets = YAML(typ="safe").load(tmp_path / "htm.core")["filesets"].values()
     listed = [name if isinstance(name, str) else next(iter(name)) for each in filesets for name in each["files"]]

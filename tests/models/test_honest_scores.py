@@ -1,5 +1,7 @@
 """No figure comes from images that were trained on, from the wrong labels or from one class."""
 
+import re
+
 import numpy as np
 import pytest
 from data_files import sample_digits, write_image_folder
@@ -8,6 +10,7 @@ from htmtwin.data import load_dataset
 from htmtwin.data.frames import make_workload
 from htmtwin.design import load_design, with_keys
 from htmtwin.errors import InputError
+from htmtwin.model_file import load_model
 from htmtwin.models import evaluate, evaluation, model_workload, train
 
 BLOCKS = load_design("block-digits")
@@ -80,3 +83,19 @@ def test_a_word_is_spelt_in_the_datas_own_classes(tmp_path):
     assert model.class_names[0] == "ABCDEFGHIJ" == "".join(sorted(model.class_names[1]))
     with pytest.raises(InputError, match="word is 'ABCDEFGHIJ', but sample spells '0123456789'"):
         evaluate(model, "sample")
+
+
+def test_figures_of_some_classes_say_which(htmtwin, tmp_path):
+    def only(*digits):
+        train, test = np.isin(LABELS, digits), np.isin(UNSEEN_LABELS, digits)
+        return npz(tmp_path / "some.npz", (IMAGES[train], LABELS[train]), (UNSEEN[test], UNSEEN_LABELS[test]))
+
+    first = htmtwin("train", "block-digits", "--data", only(3, 8), "--model", "m.htm").out
+    assert "Trained on 40 samples of 2 of the 10 classes (3, 8)" in first and "At risk" not in first
+    assert ": 2 classes, 40 training" in htmtwin("data", "show", "some.npz", "--count", 2).out
+    rows, columns = evaluate(load_model(tmp_path / "m.htm"), tmp_path / "some.npz").occurring
+    assert rows.tolist() == [3, 8] and {3, 8} <= set(columns)
+
+    further = htmtwin("train", "--from", "m.htm", "--data", only(5, 6), "--test", 20, "--model", "m.htm").out
+    assert re.search(r"Accuracy +[\d.]+%, on only 2 of the 10 classes \(5, 6\)", further)
+    assert "At risk     8 of the 10 classes (0, 1, 2, 3, 4, 7, 8, 9) had no samples" in further

@@ -106,6 +106,8 @@ def test_the_cache_sees_every_change_and_no_other(write, tmp_path, monkeypatch):
         '// the core\r\n\r\n  a.v  // first\r\n"sub dir\\b.v"\r\n# macros\r\n-I inc -DW=8',
         '/* several\nlines */ -sv +incdir+./inc+ +define+W=8 \\\n ./a.v "./sub dir//b.v" a.v',
         '-Iinc\n-D W=8\n$(HERE)/a.v\n-F "sub dir/inner.f"',
+        "+timescale+1ns/1ps\na.v// first, a/b\nsub dir/b.v#second\n+incdir+$HERE//inc//headers\n+define+W=8//width",
+        "-timescale=1ns/1ps --timescale 1ps/1ps\na.v/*first*/\nsub dir//b.v\n-Iinc/* headers */\n-DW=8#",
         "+libext+.v\n-incdir $HERE/inc\n-define W=8\n*.v\nsub dir/*.v",
     ],
 )

@@ -250,6 +250,11 @@ async def any_width_frames_and_scores_go_through_the_registers_alone(dut):
     await system.write("CONTROL", control := C["CONTROL_ENABLE"] | C["CONTROL_DISCARD"])
     assert (await system.classify(images[0])).any()
     assert await system.call("train", images[1], DESIGN.classes) == OUT_OF_RANGE
+    if DESIGN.image.max_pixel < np.iinfo(PIXEL).max:
+        too_bright, winner = images[1].astype(PIXEL), np.zeros(1, np.uint32)
+        too_bright[-1, -1] = DESIGN.image.max_pixel + 1
+        assert await system.call("train", too_bright, 2) == OUT_OF_RANGE
+        assert await system.call("classify", too_bright, winner, np.zeros(DESIGN.classes, np.int64)) == OUT_OF_RANGE
     assert await system.call("train", images[1], 2) == OK
     system.golden.train(images[1:2], np.array([2]))
     await system.classify(images[1])
