@@ -15,7 +15,7 @@ from htmtwin.benchmarks.measure import Figure, peak_bytes
 from htmtwin.data import load_dataset
 from htmtwin.data.preprocess import to_windows
 from htmtwin.design import HierarchyDesign, load_design, require_kind, with_keys
-from htmtwin.experiments.ablation import Task
+from htmtwin.experiments.ablation import PackedSplits
 from htmtwin.golden.hierarchy import HierarchyTransformer, build_classifier
 from htmtwin.progress import announce
 from htmtwin.workers import map_jobs
@@ -103,7 +103,7 @@ def _cost(job: Callable[[], float], limits: tuple[float, float] | None = None) -
 def _hierarchy_cost(data: str, name: str) -> Cost:
     def job() -> float:
         design, dataset = require_kind(load_design(name), HierarchyDesign), load_dataset(data)
-        return Task.of(design, dataset.train, dataset.test).accuracy(build_classifier(design))
+        return PackedSplits.of(design, dataset.train, dataset.test).accuracy(build_classifier(design))
 
     return _cost(job)
 

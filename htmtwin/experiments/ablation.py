@@ -26,7 +26,7 @@ HOG_CELLS = 8  # along the window's shorter side
 
 
 @dataclass(frozen=True)
-class Task:
+class PackedSplits:
     """Packed windows to train on and to score, prepared once for any number of runs."""
 
     train: Floats
@@ -35,7 +35,7 @@ class Task:
     test_labels: Ints
 
     @classmethod
-    def of(cls, design: HierarchyDesign, train: Split, test: Split) -> "Task":
+    def of(cls, design: HierarchyDesign, train: Split, test: Split) -> "PackedSplits":
         """The rows that `htmtwin train` and `htmtwin eval` would make of these splits."""
         if len(np.unique(train.labels)) < 2 or not len(test):
             raise InputError("this needs training images of at least two classes, and an image to score")
@@ -56,16 +56,16 @@ def reproduce(request: Request) -> Reproduction:
     paper = require_kind(load_design("hierarchy-paper"), HierarchyDesign)
     dataset = load_dataset(request.data or "hoda-digits", request.seed)
     splits = validation_split(dataset, request)
-    task = Task.of(design, *splits)
+    packed = PackedSplits.of(design, *splits)
     seeds = request.seeds()
-    found = {name: [accuracy] for name, accuracy in _baselines(task, design.image.shape).items()}
-    cases = [(name, variant, task) for name, variant in variants(design).items()]
-    for name, variant, own_task in [*cases, ("hierarchy-paper", paper, Task.of(paper, *splits))]:
-        found[name] = [own_task.accuracy(build_classifier(variant, seed)) for seed in seeds]
+    found = {name: [accuracy] for name, accuracy in _baselines(packed, design.image.shape).items()}
+    cases = [(name, variant, packed) for name, variant in variants(design).items()]
+    for name, variant, own_splits in [*cases, ("hierarchy-paper", paper, PackedSplits.of(paper, *splits))]:
+        found[name] = [own_splits.accuracy(build_classifier(variant, seed)) for seed in seeds]
         announce(f"{name}: {statistics.fmean(found[name]):.2f}%")
     notes = [
-        f"Trained on {len(task.train):,} and scored on another {len(task.test):,} of the training images; "
-        f"mean of {len(seeds)} seed(s). One image is {100 / len(task.test):.3g} points.",
+        f"Trained on {len(packed.train):,} and scored on another {len(packed.test):,} of the training images; "
+        f"mean of {len(seeds)} seed(s). One image is {100 / len(packed.test):.3g} points.",
         "Only the row with views has them, so that the others compare with the baselines.",
     ]
     rows = [Row(name, None, statistics.fmean(accuracies)) for name, accuracies in found.items()]
@@ -109,7 +109,7 @@ def _changed(design: HierarchyDesign, keys: dict[str, Any]) -> HierarchyDesign:
     return require_kind(with_keys(design, {f"hierarchy.{key}": value for key, value in keys.items()}), HierarchyDesign)
 
 
-def _baselines(task: Task, shape: tuple[int, int]) -> dict[str, float]:
+def _baselines(packed: PackedSplits, shape: tuple[int, int]) -> dict[str, float]:
     def pixels(rows: Floats) -> Floats:
         return rows[:, : math.prod(shape)]
 
@@ -120,7 +120,7 @@ def _baselines(task: Task, shape: tuple[int, int]) -> dict[str, float]:
 
     accuracies = {}
     for name, features in (("SVM on pixels", pixels), ("HOG + SVM", gradients)):
-        svm = SvmTopNode(gamma=BASELINE_GAMMA, verbose=True).fit(features(task.train), task.train_labels)
-        accuracies[name] = 100 * float(svm.score(features(task.test), task.test_labels))
+        svm = SvmTopNode(gamma=BASELINE_GAMMA, verbose=True).fit(features(packed.train), packed.train_labels)
+        accuracies[name] = 100 * float(svm.score(features(packed.test), packed.test_labels))
         announce(f"{name}: {accuracies[name]:.2f}%")
     return accuracies

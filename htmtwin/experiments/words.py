@@ -24,7 +24,7 @@ from htmtwin.hdl.cores.words.export import word_interface
 from htmtwin.models import train
 from htmtwin.models.pipeline import match_scores
 from htmtwin.plots import save_figure
-from htmtwin.words.trials import Handwriting, Trials, choose_margins, run_trials
+from htmtwin.words.trials import ScoredGlyphs, Trials, choose_margins, run_trials
 
 LEXICON_WORDS = 1000
 TRIALS = 10_000
@@ -49,7 +49,7 @@ def reproduce(request: Request) -> Reproduction:
     training, held_out = hold_out(dataset.train, request.seed, VALIDATION_SHARE)
     model, trained = train(design, replace(dataset, train=training), request.train, request.seed, calibrate=False)
     validation, test = (
-        Handwriting(match_scores(model, to_windows(split, model.design)[0])[0], split.labels)
+        ScoredGlyphs(match_scores(model, to_windows(split, model.design)[0])[0], split.labels)
         for split in (held_out, dataset.test)
     )
 
@@ -79,7 +79,7 @@ def reproduce(request: Request) -> Reproduction:
 
 
 def _paper_rows(
-    dataset: Dataset, stage: WordStage, handwriting: Handwriting, runs: int, random: np.random.Generator, picture: Path
+    dataset: Dataset, stage: WordStage, handwriting: ScoredGlyphs, runs: int, random: np.random.Generator, picture: Path
 ) -> list[Row]:
     errors = np.tile(np.repeat(ERROR_COUNTS, PAPER_TEST), runs)
     expected = spellings(1).repeat(len(errors), axis=0)

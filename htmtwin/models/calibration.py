@@ -24,25 +24,25 @@ SCRIPT_SAMPLE = 1000
 _CHARACTER_PRIOR, _RIGHT_PRIOR = (-4.0, 12.0, 0.0), (0.0, 0.5, 2.0)
 
 
-class Judged(NamedTuple):
+class CalibratedAnswers(NamedTuple):
     """A model's answers with calibrated confidence, and which glyphs are none of its classes."""
 
     answers: Answers
     unknown: Bools
 
 
-def judge(model: Model, glyphs: Split) -> Judged:
+def judge(model: Model, glyphs: Split) -> CalibratedAnswers:
     """Classify glyphs. A model with no calibration gives its own confidence, and takes every glyph for a class."""
     answers, calibration = classify(model, glyphs), model.calibration
     is_character = np.ones(len(glyphs))
     if calibration is None:
-        return Judged(answers, is_character < 0.5)
+        return CalibratedAnswers(answers, is_character < 0.5)
     likeness = None
     if model.shapes:
         likeness = shapes.likeness(model.shapes, shapes.describe(shapes.windows_of(glyphs)))
-        is_character = _chance(_signs_of_character(likeness), calibration.character)
-    confidence = is_character * _chance(_signs_of_right(answers, likeness), calibration.right)
-    return Judged(answers._replace(confidence=confidence), is_character < 0.5)
+        is_character = _chance(_character_features(likeness), calibration.character)
+    confidence = is_character * _chance(_correctness_features(answers, likeness), calibration.right)
+    return CalibratedAnswers(answers._replace(confidence=confidence), is_character < 0.5)
 
 
 def calibrated(model: Model, glyphs: Split, seed: int, fit: Callable[[Split], Model]) -> Model:
@@ -65,8 +65,10 @@ def calibrated(model: Model, glyphs: Split, seed: int, fit: Callable[[Split], Mo
         likeness = shapes.likeness(network, shapes.describe(shapes.windows_of(held)))
         character = _fit_character(likeness, shapes.likeness(network, others), character)
         script = old.script if old else _measure_script(glyphs)
-    signs = _signs_of_right(answers, likeness)
-    right = _fit_logistic(signs, answers.winners == held.labels, np.ones(len(held)), old.right if old else _RIGHT_PRIOR)
+    features = _correctness_features(answers, likeness)
+    right = _fit_logistic(
+        features, answers.winners == held.labels, np.ones(len(held)), old.right if old else _RIGHT_PRIOR
+    )
     calibration = Calibration(character=character, right=right, script=script, held_out=len(held))
     return replace(model, calibration=calibration, shapes=network)
 
@@ -89,19 +91,19 @@ def _fit_shapes(model: Model, glyphs: Split, generator: np.random.Generator) -> 
 
 def _fit_character(real: Floats, others: Floats, prior: tuple[float, float, float]) -> tuple[float, float, float]:
     """As if one mark in six were no character, but with `?` for no more than a set share of the real glyphs."""
-    signs = _signs_of_character(np.vstack([real, others]))
-    is_real = np.arange(len(signs)) < len(real)
+    features = _character_features(np.vstack([real, others]))
+    is_real = np.arange(len(features)) < len(real)
     weights = np.where(is_real, 1, 0.2 * len(real) / max(len(others), 1))
-    bias, *slopes = fitted = _fit_logistic(signs, is_real, weights, prior)
-    lowest = float(np.quantile(signs[is_real] @ fitted, MOST_UNKNOWN))
+    bias, *slopes = fitted = _fit_logistic(features, is_real, weights, prior)
+    lowest = float(np.quantile(features[is_real] @ fitted, MOST_UNKNOWN))
     return bias - min(lowest, 0), slopes[0], slopes[1]
 
 
-def _signs_of_character(likeness: Floats) -> NDArray[Any]:
+def _character_features(likeness: Floats) -> NDArray[Any]:
     return np.column_stack([np.ones(len(likeness)), likeness.sum(axis=1), likeness.max(axis=1)])
 
 
-def _signs_of_right(answers: Answers, likeness: Floats | None) -> NDArray[Any]:
+def _correctness_features(answers: Answers, likeness: Floats | None) -> NDArray[Any]:
     """The model's own log-odds, and by how much the glyph looks more like the winner than like any other class."""
     own = np.clip(answers.confidence.astype(np.float64), 1e-6, 1 - 1e-12)
     agreement = np.zeros(len(own))
@@ -111,12 +113,12 @@ def _signs_of_right(answers: Answers, likeness: Floats | None) -> NDArray[Any]:
     return np.column_stack([np.ones(len(own)), np.log(own / (1 - own)), agreement])
 
 
-def _chance(signs: NDArray[Any], weights: Any) -> NDArray[Any]:
-    return np.asarray((1 + np.tanh(signs @ weights / 2)) / 2)
+def _chance(features: NDArray[Any], weights: Any) -> NDArray[Any]:
+    return np.asarray((1 + np.tanh(features @ weights / 2)) / 2)
 
 
 def _fit_logistic(
-    signs: NDArray[Any], truth: Bools, weights: NDArray[Any], prior: tuple[float, float, float]
+    features: NDArray[Any], truth: Bools, weights: NDArray[Any], prior: tuple[float, float, float]
 ) -> tuple[float, float, float]:
     """Logistic regression whose slopes cannot be negative. Platt's soft targets keep few samples from certainty."""
     from scipy.optimize import minimize
@@ -125,9 +127,9 @@ def _fit_logistic(
     targets = np.where(truth, (yes + 1) / (yes + 2), 1 / (no + 2) if no > 20 else 0)
 
     def loss(fitted: NDArray[Any]) -> tuple[float, NDArray[Any]]:
-        odds, moved = signs @ fitted, fitted - prior
+        odds, moved = features @ fitted, fitted - prior
         value = weights @ (np.logaddexp(0, odds) - targets * odds) + 0.05 * moved @ moved
-        return value, (weights * (_chance(signs, fitted) - targets)) @ signs + 0.1 * moved
+        return value, (weights * (_chance(features, fitted) - targets)) @ features + 0.1 * moved
 
     first, second, third = minimize(loss, prior, jac=True, bounds=[(None, None), (0, None), (0, None)]).x.tolist()
     return first, second, third

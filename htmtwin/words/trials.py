@@ -15,7 +15,7 @@ REJECTED_SHARE = 0.002
 
 
 @dataclass(frozen=True)
-class Handwriting:
+class ScoredGlyphs:
     """The recognizer's scores for glyphs that it was not trained on, and their labels."""
 
     scores: Ints
@@ -42,7 +42,7 @@ class Trials:
     unknown: Verdicts
 
 
-def run_trials(stage: WordStage, handwriting: Handwriting, count: int, generator: np.random.Generator) -> Trials:
+def run_trials(stage: WordStage, handwriting: ScoredGlyphs, count: int, generator: np.random.Generator) -> Trials:
     """`count` trials of each kind, less those of the last two that happen to be in the lexicon."""
     design, lexicon = stage.design, stage.lexicon
     slots = generator.choice(np.flatnonzero(word_lengths(lexicon)), count)
