@@ -12,6 +12,7 @@ from htmtwin.design.analog import Analog
 
 Floats = NDArray[np.float64]
 GROUND = "0"
+NEVER_S = 1.0  # the end of a simulation that its host stops, since ngspice must be told one
 DIFFUSION_UM = 0.5  # the length of each drain and source
 THICK_LENGTH_UM = 0.5  # the shortest thick-oxide transistor
 

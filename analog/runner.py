@@ -1,41 +1,39 @@
-"""Simulating benches in worker processes.
+"""Simulating in worker processes.
 
 ngspice's library holds one circuit at a time, cannot be interrupted and may crash, so it stays out of the caller.
 """
 
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
 
 from htmtwin.analog.netlist import Bench, SimulationFailed, Waves
 from htmtwin.analog.spice import simulate
 from htmtwin.errors import InputError, WorkerLost
-from htmtwin.progress import progress_bar
 from htmtwin.tools import ngspice_library
-from htmtwin.workers import run_jobs
+from htmtwin.workers import map_jobs
+
+Result = TypeVar("Result")
 
 
-def simulate_all(benches: Mapping[str, Bench], jobs: int | None = None) -> dict[str, Waves | SimulationFailed]:
-    """Each bench's waves, or why there are none. They start in the order given, `jobs` at a time."""
+def attempt_all(tasks: Sequence[Callable[[], Result]], jobs: int | None) -> list[Result | Exception]:
+    """What each task gives, or why ngspice did not finish it. They start in the order given, `jobs` at a time."""
     ngspice_library()
-    results: dict[int, Waves | SimulationFailed] = {}
-    arriving = run_jobs(_attempt, benches.values(), workers=jobs)
-    with closing(arriving), progress_bar("ngspice", len(benches), "bench") as bar:
-        for index, result in arriving:
-            results[index] = SimulationFailed(str(result)) if isinstance(result, WorkerLost) else result
-            bar.update()
-    return {name: results[index] for index, name in enumerate(benches)}
+    return map_jobs(_attempt, tasks, description="ngspice", unit="bench", workers=jobs, if_lost=WorkerLost)
 
 
-def _attempt(bench: Bench) -> Waves | SimulationFailed:
+def _attempt(task: Callable[[], Result]) -> Result | Exception:
     try:
-        return simulate(bench)
+        return task()
     except SimulationFailed as failure:
         return failure
 
 
-def simulate_one(bench: Bench) -> Waves:
-    """One bench's waves, for a measurement that has no verdict to fail."""
-    result = simulate_all({bench.title: bench})[bench.title]
-    if isinstance(result, SimulationFailed):
-        raise InputError(f"ngspice could not simulate this design: {result}")
-    return result
+def simulate_all(benches: Sequence[Bench], subject: str, jobs: int | None = None) -> list[Waves]:
+    """Each bench's waves, for a measurement of `subject` that has no verdict to fail."""
+    waves = []
+    for result in attempt_all([partial(simulate, bench) for bench in benches], jobs):
+        if isinstance(result, Exception):
+            raise InputError(f"ngspice could not simulate {subject}: {result}")
+        waves.append(result)
+    return waves

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from numpy.random import Generator
 
     from htmtwin.arrays import Ints
+    from htmtwin.circuits import Circuit
     from htmtwin.data.dataset import Split
     from htmtwin.data.frames import Frames
     from htmtwin.design import Design, PipelineDesign
@@ -92,6 +93,8 @@ class Kind:
     # For hardware that does not learn: its state from images, labels and a seed, and a state that keeps it in range.
     host_trainer: Callable[[Any, Ints, Ints, int], dict[str, Ints]] | None = None
     random_state: Callable[[Any, Generator], dict[str, Ints]] | None = None
+    # The memristive circuit that does what `golden` does.
+    circuit: Circuit | None = None
     # The dotted keys, each with a value or `...` for any, that select one of htmtwin's own kinds.
     marks: Mapping[str, Any] = field(default_factory=dict)
     # It stands in front of a design of another kind, whose keys it has too.
@@ -158,3 +161,17 @@ def hardware_of(design: Design) -> Kind:
     parts = ("training_stream", "host_trainer", "random_state")
     lacking: dict[str, Any] = {name: None for name in parts if getattr(behind, name) is None}
     return replace(kind, **lacking)
+
+
+def circuit_of(design: Design) -> Circuit:
+    """The circuit of a design or, behind a front end, of its core.
+
+    Ours are built for our own golden models. Another package's kind may have changed any stage, so it cannot have one
+    of them, even if it began as a copy of our kind.
+    """
+    if (kind := kind_of(design)).is_front_end and design.kind is None:
+        return circuit_of(cast("PipelineDesign", design).core)
+    if kind.circuit is None or (design.kind and any(kind.circuit == own.circuit for own in own_kinds())):
+        subject = f"the kind '{design.kind}'" if design.kind else design.description
+        raise InputError(f"{subject} has no circuit; the presets word-circuit and digits have one each")
+    return kind.circuit

@@ -9,6 +9,7 @@ BLOCK = Kind(
     core=lazy("htmtwin.hdl.cores.block.core:BlockCore"),
     trainer=lazy("htmtwin.models.block"),
     panels=lazy("htmtwin.report.panels.block:panels"),
+    circuit=lazy("htmtwin.circuits.paper"),
 )
 
 RECOGNIZER = Kind(
@@ -19,6 +20,7 @@ RECOGNIZER = Kind(
     trainer=lazy("htmtwin.models.recognizer"),
     panels=lazy("htmtwin.report.panels.recognizer:panels"),
     training_stream=lazy("htmtwin.golden.recognizer.views:training_stream"),
+    circuit=lazy("htmtwin.circuits.crossbar"),
 )
 
 HIERARCHY = Kind(

@@ -93,15 +93,19 @@ def map_jobs(
     workers: int | None = None,
     single_threaded: bool = True,
     show: bool = True,
+    if_lost: Callable[[WorkerLost], Result] | None = None,
 ) -> list[Result]:
-    """Every job's result, in order, under a progress bar. A lost worker is an error."""
+    """Every job's result, in order, under a progress bar. A lost worker is an error, unless `if_lost` stands in."""
     results: dict[int, Result] = {}
     arriving = run_jobs(function, jobs, workers=workers, single_threaded=single_threaded)
     with contextlib.closing(arriving), progress_bar(description, len(jobs), unit, show=show) as bar:
         for index, result in arriving:
-            if isinstance(result, WorkerLost):
+            if not isinstance(result, WorkerLost):
+                results[index] = result
+            elif if_lost:
+                results[index] = if_lost(result)
+            else:
                 raise result
-            results[index] = result
             bar.update()
     return [results[index] for index in range(len(jobs))]
 

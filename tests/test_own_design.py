@@ -14,6 +14,7 @@ import pytest
 from htmtwin import entry_points, kinds
 from htmtwin.design import load_design, parse_design, presets, with_keys
 from htmtwin.errors import InputError
+from htmtwin.experiments.variation import score_fast
 from htmtwin.golden.pipeline import build_pipeline
 from htmtwin.model_file import load_model
 
@@ -197,3 +198,24 @@ def test_a_checkout_works_when_what_pip_noted_of_it_has_no_entry_points(tmp_path
         "from htmtwin.design import load_design; assert load_design('digits').classes == 10"
     )
     subprocess.run([sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": str(tmp_path)}, cwd="/", check=True)
+
+
+COPY_OF_OURS = """
+from dataclasses import replace
+from htmtwin.design import BlockDesign
+from htmtwin.own_kinds import BLOCK
+KIND = replace(BLOCK, design=BlockDesign, golden=lambda design: None)
+"""
+
+
+@pytest.mark.parametrize("kind", ["k-winners", "mine"])
+def test_no_circuit_of_ours_stands_in_for_another_packages_design(htmtwin, install, examples, tmp_path, kind):
+    (tmp_path / "site").mkdir()
+    install(examples, package(tmp_path / "site", source=COPY_OF_OURS))
+    Path("design.yaml").write_text(f"{{kind: {kind}, memory: {{bits: 3}}}}")
+    for command in (["analog", "--export"], ["analog"], ["variation"], ["sim-mixed"]):
+        done = htmtwin(*command, "design.yaml")
+        assert (done.status, f"the kind '{kind}' has no circuit" in done.err) == (2, True), done.err
+    assert not Path("build").exists()
+    with pytest.raises(InputError, match="has no circuit"):
+        score_fast(load_design("design.yaml"), None)

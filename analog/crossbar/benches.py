@@ -9,7 +9,7 @@ from htmtwin.analog.corners import NOMINAL, Corner
 from htmtwin.analog.crossbar.chip import Chip
 from htmtwin.analog.crossbar.plan import SUPPLY_V, Plan
 from htmtwin.analog.crossbar.tile import Tile, control_pins, shunt_ohms, tile_instance
-from htmtwin.analog.netlist import Bench, Floats, Source, numbered
+from htmtwin.analog.netlist import NEVER_S, Bench, Floats, Source, numbered
 from htmtwin.arrays import Ints
 from htmtwin.design.analog import Analog
 
@@ -72,14 +72,14 @@ def read_bench(chip: Chip, tile: Tile, active: Iterable[int], corner: Corner = N
     return _bench(chip, [tile], sources, corner, stop_s, plan.clock_s / STEPS_PER_CLOCK)
 
 
-def host_bench(chip: Chip, tiles: Sequence[Tile], stop_s: float, corner: Corner = NOMINAL) -> Bench:
+def host_bench(chip: Chip, tiles: Sequence[Tile], corner: Corner = NOMINAL) -> Bench:
     """For lock-step simulation: the host drives every input and both references. They start idle."""
     plan, rails = chip.plan, rails_v(chip.plan, corner)
     sources = [
         Source(rail, (), volts) if "ref" in rail else Source.steady(rail, volts) for rail, volts in rails.items()
     ]
     sources += [Source(pin, (), rails["vdd"] * (pin in IDLE)) for pin in input_pins(plan, tiles)]
-    return _bench(chip, tiles, sources, corner, stop_s, min(plan.clock_s, plan.device.pulse_s / 2) / STEPS_PER_CLOCK)
+    return _bench(chip, tiles, sources, corner, NEVER_S, min(plan.clock_s, plan.device.pulse_s / 2) / STEPS_PER_CLOCK)
 
 
 def codes_in(plan: Plan, tile: Tile, volts: Mapping[str, float], corner: Corner = NOMINAL) -> Ints:

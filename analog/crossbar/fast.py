@@ -7,7 +7,7 @@ import functools
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from htmtwin.analog.crossbar.chip import Chip, Response
 from htmtwin.analog.crossbar.plan import MIN_STEP_V, Plan
@@ -71,6 +71,12 @@ def convert(chip: Chip, active: ActiveRows, noise: np.random.Generator | None = 
     return codes
 
 
+def convert_one(chip: Chip, bits: ArrayLike) -> Ints:
+    """The codes of one read of these code bits, without noise, shaped (tiles, classes)."""
+    on = np.asarray(bits, dtype=np.int64)
+    return np.asarray(convert(chip, ActiveRows.of(on, np.array([0, len(on)])))[0], dtype=np.int64)
+
+
 def learn(chip: Chip, active: ActiveRows, labels: Ints, share: float, random: np.random.Generator) -> Ints:
     """Correct the devices by pulses, in one shuffled epoch. Gives the pulses that each one got.
 
@@ -86,8 +92,8 @@ def learn(chip: Chip, active: ActiveRows, labels: Ints, share: float, random: np
     writes = np.zeros(chip.conductance.shape, dtype=np.int64)
     devices = chip.conductance, _cells(chip), chip.response, writes
     rule = _Rule(margin, float(share), pulses.noise, pulses.write_noise * plan.device.step, plan.g_mid, plan.g_span / 2)
-    lessons = *active, labels.astype(np.int64), random.permutation(len(labels))
-    _learn(*lessons, *devices, chip.gain * plan.g_step, _tile(chip, True), rule, random)
+    frames = *active, labels.astype(np.int64), random.permutation(len(labels))
+    _learn(*frames, *devices, chip.gain * plan.g_step, _tile(chip, True), rule, random)
     return writes
 
 

@@ -27,7 +27,6 @@ from htmtwin.arrays import Ints
 ACCEPTED_STEPS = 0.75  # of the converter's fine step
 MOST_TRIES = 24
 LONGEST_PULSES, SHORTEST_PULSES = 40, 0.02
-NEVER_S = 1.0
 
 
 class Host:
@@ -102,5 +101,5 @@ class Host:
 @contextmanager
 def hosting(chip: Chip, tile: Tile, corner: Corner) -> Iterator[Host]:
     """Start ngspice, in this process, on a live tile."""
-    with stepping(host_bench(chip, [tile], NEVER_S, corner)) as stepper:
+    with stepping(host_bench(chip, [tile], corner)) as stepper:
         yield Host(chip, tile, corner, stepper)

@@ -7,6 +7,7 @@ from functools import cached_property
 from htmtwin.design import RecognizerDesign
 from htmtwin.design.device import Device
 from htmtwin.errors import InputError
+from htmtwin.kinds import circuit_of
 
 MAX_ROWS = 256
 SUPPLY_V = 1.8
@@ -43,6 +44,7 @@ class Plan:
     device: Device
 
     def __post_init__(self) -> None:
+        circuit_of(self.design)
         if self.design.matcher.kind != "sum":
             raise InputError(f"a crossbar adds counters, so it needs matcher.kind: sum, got {self.design.matcher.kind}")
         step_v = min(self.step_v(min(USUAL_ROWS, self.rows)), self.step_v(1) / self.device.array.converter_range)
@@ -72,6 +74,10 @@ class Plan:
     @property
     def classes(self) -> int:
         return self.design.classes
+
+    @property
+    def description(self) -> str:
+        return f"{self.tiles} tile(s) of {self.rows} rows × {self.classes} pairs, with {self.bits}-bit converters."
 
     @property
     def g_min(self) -> float:

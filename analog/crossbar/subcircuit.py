@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from htmtwin.analog.netlist import GROUND, Bench, Definition, Floats, Foreign, SimulationFailed, Source
+from htmtwin.analog.netlist import GROUND, Bench, Definition, Floats, Foreign, Source
 from htmtwin.analog.runner import simulate_all
 from htmtwin.design.analog import Analog
 from htmtwin.design.device import Device
@@ -94,8 +94,7 @@ def staircases(device: Device) -> Staircases:
     part = Foreign("device", definition(device.spice), ("top", GROUND))
     analog = Analog()
     bench = Bench("device", analog, (part,), (source,), (), times[-1], device.pulse_s / 20, analog.temperature_c)
-    if isinstance(waves := simulate_all({"device": bench}, 1)["device"], SimulationFailed):
-        raise InputError(f"{device.name}: ngspice could not simulate the subcircuit: {waves}")
+    [waves] = simulate_all([bench], f"the subcircuit of {device.name}", 1)
     amps = np.interp(starts + 0.9 * device.pulse_s, waves.time, waves.amps["top"]).reshape(-1, 3)
     backward, forward = (np.array([-1e6, 1e6]) * amps[:, 1:] / device.read_v).T
     found = Staircases(forward[TRAIN_PULSES - 1 : 2 * TRAIN_PULSES], forward[-TRAIN_PULSES - 1 :])

@@ -26,10 +26,10 @@ _EDITS: dict[str, tuple[str, Callable[[Part], Part]]] = {
 FAULTS = (*_EDITS, "no-convergence")
 
 
-def plant(fault: str, bench: Bench) -> Bench:
+def plant(fault: str | None, bench: Bench) -> Bench:
     """The bench with one of `FAULTS`, if it holds the block that the fault is in."""
-    if fault == "no-convergence":
-        return replace(bench, unsolvable=True)
+    if fault is None or fault == "no-convergence":
+        return replace(bench, unsolvable=bool(fault))
     pattern, edit = _EDITS[fault]
     parts = [_edited(part, edit) if re.fullmatch(pattern, part.name) else part for part in bench.parts]
     return replace(bench, parts=tuple(parts))

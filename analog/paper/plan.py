@@ -10,6 +10,7 @@ from htmtwin.analog.netlist import Floats
 from htmtwin.arrays import Bools, Ints
 from htmtwin.design import BlockDesign
 from htmtwin.errors import InputError
+from htmtwin.kinds import circuit_of
 
 MEMORY_BITS = range(2, 5)
 LEVELS_PER_FEEDBACK_DEVICE = 4
@@ -25,6 +26,7 @@ class Plan:
     design: BlockDesign
 
     def __post_init__(self) -> None:
+        circuit_of(self.design)
         pooler, memory = self.design.pooler, self.design.memory
         if pooler.inhibition != "mean":
             raise InputError(

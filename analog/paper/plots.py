@@ -16,16 +16,15 @@ from htmtwin.plots import save_figure
 PLOTS = ("hysteresis", "transfer", "staircase", "chain")
 
 
-def draw_all(plan: Plan, benches: Mapping[str, Bench], waves: Mapping[str, Waves], trained: int, folder: Path) -> None:
+def draw_all(
+    plan: Plan, benches: Mapping[str, Bench], waves: Mapping[str, Waves], trained: int, folder: Path
+) -> list[Path]:
     """Draw each of `PLOTS` whose simulations converged."""
-    if all(name in waves for name in DEVICE_BENCHES):
-        save_figure(hysteresis(benches, waves), folder / "hysteresis.png")
-    if "transfer" in waves:
-        save_figure(transfer_curves(plan, waves["transfer"]), folder / "transfer.png")
-    if "staircase" in waves:
-        save_figure(staircase(plan, waves["staircase"]), folder / "staircase.png")
-    if "chain" in waves:
-        save_figure(chain(plan, waves["chain"], trained), folder / "chain.png")
+    figures = {"hysteresis": hysteresis(benches, waves)} if DEVICE_BENCHES.keys() <= waves.keys() else {}
+    figures |= {"transfer": transfer_curves(plan, waves["transfer"])} if "transfer" in waves else {}
+    figures |= {"staircase": staircase(plan, waves["staircase"])} if "staircase" in waves else {}
+    figures |= {"chain": chain(plan, waves["chain"], trained)} if "chain" in waves else {}
+    return [save_figure(figure, folder / f"{name}.png") for name, figure in figures.items()]
 
 
 def hysteresis(benches: Mapping[str, Bench], waves: Mapping[str, Waves]) -> Figure:

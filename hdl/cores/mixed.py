@@ -13,7 +13,6 @@ from htmtwin.hdl.blocks.streams import core_signature
 from htmtwin.hdl.cores.block.core import Learner
 from htmtwin.hdl.cores.block.geometry import Geometry
 from htmtwin.hdl.interface import Interface
-from htmtwin.hdl.top import Top
 
 MIXED_TOP = "htm_mixed"
 
@@ -76,10 +75,3 @@ class MixedCore(wiring.Component):
             code.payload.eq(Array(words)[word.value]),
         ]
         return m
-
-
-class MixedTop(Top):
-    """`htm_mixed`: the usual flat ports of a core's `interface`, and its `pins` to the circuit."""
-
-    def __init__(self, core: wiring.Component) -> None:
-        super().__init__(core.interface, core, core.pins)

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from htmtwin.cli.circuit import add_device, circuit_from, device_keys
 from htmtwin.cli.common import Outcome, add_data, add_out, out_folder, text_table
-from htmtwin.cli.device import add_device, device_keys, device_line, model_and_device
 from htmtwin.errors import InputError
 
 if TYPE_CHECKING:
@@ -38,17 +38,20 @@ def run(args: argparse.Namespace) -> Outcome:
 
 
 def _on_crossbar(args: argparse.Namespace) -> Outcome:
-    from htmtwin.models.crossbar import evaluate_on_chip
+    from htmtwin.models.crossbar import describe_device, evaluate_on_chip, plan_of
 
-    model, device = model_and_device(args)
+    _, request = circuit_from(args)
+    model, device = request.model, request.device
+    assert model and device
+    plan_of(model.design, device)
     out = out_folder(args)
     made, found, golden = evaluate_on_chip(model, device, args.data, args.test, args.seed, args.train)
     outcome = _outcome(args, model, found, out)
-    lines = [device_line(device), f"The golden model reads {golden.accuracy:.2%} of the same samples."]
+    lines = [describe_device(device), f"The golden model reads {golden.accuracy:.2%} of the same samples."]
     if made.most_writes is not None:
         lines.append(f"A device got {made.mean_writes:,.1f} pulses on average, and at most {made.most_writes:,}.")
     added = {"golden_accuracy": golden.accuracy, "mean_writes": made.mean_writes, "most_writes": made.most_writes}
-    return Outcome({**outcome.result, **added, "device": device_keys(device)}, "\n".join([*lines, outcome.text]))
+    return Outcome({**outcome.result, **added, **device_keys(device)}, "\n".join([*lines, outcome.text]))
 
 
 def _outcome(args: argparse.Namespace, model: "Model", found: "Evaluation", out: Path) -> Outcome:

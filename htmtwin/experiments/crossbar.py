@@ -1,7 +1,6 @@
 """The learning recognizer on crossbars of measured memristors, beside published chips."""
 
 import statistics
-from dataclasses import asdict
 
 from htmtwin.analog.crossbar.cost import LEFT_OUT
 from htmtwin.analog.crossbar.loading import load_device
@@ -9,13 +8,15 @@ from htmtwin.data import load_dataset
 from htmtwin.design import PipelineDesign, load_design, require_kind
 from htmtwin.design.device import MEASURED_DEAD
 from htmtwin.errors import InputError
-from htmtwin.experiments.crossbar_variation import Score, Trials, save_points
+from htmtwin.experiments.crossbar_variation import Score, Trials
 from htmtwin.experiments.outcome import Reproduction, Request, Row
 from htmtwin.model_file import Model
 from htmtwin.models import train
 from htmtwin.models.crossbar import make_chip, plan_of
 from htmtwin.models.evaluation import model_workload
-from htmtwin.sim.circuits.crossbar import Costs, Options, check_crossbar
+from htmtwin.sim.circuits.crossbar import Options, check_crossbar
+from htmtwin.sim.circuits.monte_carlo import save_sweep
+from htmtwin.sim.result import CheckResult
 from htmtwin.tools import ngspice_library
 
 DATA = ("mnist", "hoda-digits")
@@ -41,11 +42,12 @@ def reproduce(request: Request) -> Reproduction:
         rows.append(Row(f"{name}: golden model", None, 100 * trials.golden_accuracy))
         rows += _accuracy_rows(f"{name}: programmed on rram", PROGRAMMED_PAPER if name == "mnist" else None, scores)
         if not details:
-            costs = _costs(model, name, request)
-            further = _learned_rows(trials, name, chips) + _cost_rows(costs)
-            points = trials.sweep(rram, min(chips, SIDE_CHIPS))
-            plot = save_points(points, trials.golden_accuracy, f"rram on {name}, simulated", request.out, "crossbar")
-            details = {"costs": asdict(costs), "points": [point.as_dict() for point in points], "plot": plot}
+            checked = _check(model, name, request)
+            further = _learned_rows(trials, name, chips)
+            further += [Row(f"rram: {row['cost']}", None, row["value"], row["unit"]) for row in checked.tables["Costs"]]
+            points, golden = trials.sweep(rram, min(chips, SIDE_CHIPS)), {"accuracy": trials.golden_accuracy}
+            saved = save_sweep(points, golden, f"rram on {name}, simulated", request.out / "crossbar")
+            details = {"costs": checked.details["costs"], "points": saved["points"], "plot": saved["pictures"][0]}
     notes = [
         f"Mean of {chips} chip(s) in the fast model, with wires, converters, gain error, noise and 1% of the devices "
         f"stuck; rram is two days old. The rows with more dead devices are of {min(chips, SIDE_CHIPS)} chip(s).",
@@ -77,21 +79,10 @@ def _learned_rows(trials: Trials, data: str, chips: int) -> list[Row]:
     return rows
 
 
-def _costs(model: Model, data: str, request: Request) -> Costs:
+def _check(model: Model, data: str, request: Request) -> CheckResult:
     chip = make_chip(model, load_device("rram"), seed=request.seed).chip
     design, workload = require_kind(model.design, PipelineDesign), model_workload(model, data, 0, 1, request.seed)
     found = check_crossbar(design, model.arrays, chip, workload, request.out / "ngspice", Options((), every_row=False))
-    if not found.result.passed:
-        raise InputError(f"the circuit fails its check, so it has no costs to report: {found.result.comparison.first}")
-    return found.costs
-
-
-def _cost_rows(costs: Costs) -> list[Row]:
-    assert costs.image_joules and costs.pulse_joules and costs.pulses_per_pair is not None
-    return [
-        Row("rram: energy for an image", None, costs.image_joules * 1e9, "nJ"),
-        Row("rram: time for an image", None, costs.image_seconds * 1e9, "ns"),
-        Row("rram: area", None, sum(costs.areas_mm2.values()), "mm²"),
-        Row("rram: energy for a pulse in one tile", None, costs.pulse_joules * 1e12, "pJ"),
-        Row("rram: writes to program a pair", None, costs.pulses_per_pair, "pulses"),
-    ]
+    if not found.passed:
+        raise InputError(f"the circuit fails its check, so it has no costs to report: {found.comparison.first}")
+    return found

@@ -1,7 +1,6 @@
 """How closely the crossbar's fast model follows ngspice over all the devices that it accepts, and how much faster."""
 
 import time
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,8 @@ from htmtwin.model_file import Model
 from htmtwin.models import train
 from htmtwin.models.crossbar import plan_of
 from htmtwin.sim.circuits.crossbar import ALL_CORNERS
-from htmtwin.sim.circuits.crossbar_trials import TOLERANCE_STEPS, Trial, read_trial, run_trials
+from htmtwin.sim.circuits.crossbar_trials import TOLERANCE_STEPS, read_trial
+from htmtwin.sim.circuits.jobs import Finding, Job, findings_of
 from htmtwin.tools import ngspice_library
 
 DEVICES = 200
@@ -45,12 +45,12 @@ def reproduce(request: Request) -> Reproduction:
     active = Trials(model, data, test=request.test, seed=request.seed).active
     random = np.random.default_rng(request.seed)
     drawn = [_accepted_device(model, active, random) for _ in range(request.runs or DEVICES)]
-    trials = [partial(_trial, model, device, active, request.seed + run) for run, (device, _) in enumerate(drawn)]
-    findings = run_trials(trials, None)
+    jobs = [_job(model, device, active, request.seed + run) for run, (device, _) in enumerate(drawn)]
+    findings = findings_of(jobs, None)
 
     # A simulation that failed counts as wrong in every read that it owed.
     owed = min(CLASSES_READ, model.design.classes)
-    errors = np.array([np.full(owed, np.inf) if each.errors is None else np.abs(each.errors) for each in findings])
+    errors = np.abs([each.details.get("errors", [np.inf] * owed) for each in findings])
     chip = programmed_chip(plan_of(model.design, load_device("rram")), model.arrays["counters"], request.seed)
     spice_s, fast_s = sum(finding.seconds for finding in findings) / errors.size, _seconds_a_read(chip, active)
     rows = [
@@ -104,15 +104,19 @@ def _drawn(random: np.random.Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** random.random() if low else random.uniform(low, high))
 
 
-def _trial(model: Model, device: Device, active: ActiveRows, seed: int) -> Trial:
+def _job(model: Model, device: Device, active: ActiveRows, seed: int) -> Job:
     """The tile is that of a random active bit, so that busy tiles come up more often than they do in use."""
     random, plan = np.random.default_rng(seed), plan_of(model.design, device)
-    chip = programmed_chip(plan, model.arrays["counters"], seed).with_read_noise()
     entry = random.integers(len(active.bits))
     frame, index = int(np.searchsorted(active.starts, entry, "right")) - 1, int(active.bits[entry]) // plan.rows
     rows, classes = active.in_tile(frame, index, plan.rows), random.permutation(plan.classes)[:CLASSES_READ]
     corner = ALL_CORNERS[random.integers(len(ALL_CORNERS))]
-    return read_trial(chip, Tile(index, rows, tuple(classes.tolist())), rows, corner)
+
+    def read() -> Finding:
+        chip = programmed_chip(plan, model.arrays["counters"], seed).with_read_noise()
+        return read_trial(chip, Tile(index, rows, tuple(classes.tolist())), rows, corner)
+
+    return Job("a read", "crossbar", corner, read)
 
 
 def _seconds_a_read(chip: Chip, active: ActiveRows) -> float:

@@ -7,16 +7,13 @@ from htmtwin.analog.paper.benches import chain_bench
 from htmtwin.analog.paper.chip import nominal_chip
 from htmtwin.analog.paper.cost import CHAIN_BLOCKS, chain_cost
 from htmtwin.analog.paper.plan import Plan
-from htmtwin.analog.runner import simulate_one
+from htmtwin.analog.runner import simulate_all
 from htmtwin.analog.spice import netlist_text
-from htmtwin.data import load_dataset
-from htmtwin.data.frames import make_workload
 from htmtwin.design import BlockDesign, load_design, require_kind
 from htmtwin.errors import InputError
-from htmtwin.experiments.analog_run import TEST_FRAMES, TILE_COLUMNS, TRAIN_FRAMES, check_size
 from htmtwin.experiments.outcome import Reproduction, Request, Row
 from htmtwin.files import write_text
-from htmtwin.sim.circuits.paper.stimuli import inkiest_tile
+from htmtwin.sim.circuits.paper.stimuli import TILE_COLUMNS, inkiest_tile, tile_workload
 
 # The paper's block: its parts here, then its sequential µm² and µW, and its parallel µm² and mW.
 PAPER = {
@@ -47,13 +44,10 @@ def reproduce(request: Request) -> Reproduction:
     if request.runs is not None:
         raise InputError("table2 simulates nominal devices, so --runs would repeat the same figures; leave it out")
     plan = Plan(require_kind(load_design(request.design or "word-circuit"), BlockDesign))
-    train = TRAIN_FRAMES if request.train is None else request.train
-    test = TEST_FRAMES if request.test is None else request.test
-    check_size(plan.design, train + test, TILE_COLUMNS)
-    workload = make_workload(plan.design, load_dataset(request.data or "sample"), train, test, request.seed)
+    workload = tile_workload(plan.design, request.data or "sample", request.train, request.test, request.seed)
     tile = inkiest_tile(plan, workload, TILE_COLUMNS)
     bench = chain_bench(nominal_chip(tile.plan), tile.images, tile.labels)
-    waves = simulate_one(bench)
+    [waves] = simulate_all([bench], "this design")
     write_text(request.out / "htmtwin-chain.cir", netlist_text(bench, standalone=True))
 
     rows = []

@@ -34,7 +34,7 @@ class TrainingSet(NamedTuple):
     labels: Ints
 
 
-class Made(NamedTuple):
+class SampledChip(NamedTuple):
     """A chip, and if it learned in place the mean and the largest number of pulses that a device got."""
 
     chip: Chip
@@ -45,9 +45,17 @@ class Made(NamedTuple):
 class ChipEvaluation(NamedTuple):
     """A chip's answers, and the golden model's for the same images."""
 
-    made: Made
+    made: SampledChip
     found: Evaluation
     golden: Evaluation
+
+
+def describe_device(device: Device) -> str:
+    if device.learns_in_place:
+        how = f"learned in place for {device.learning.epochs} epoch(s), without the model's counters"
+    else:
+        how = "programmed" + (f" {device.age:,g} s ago" if device.age else "")
+    return f"Simulated crossbar of {device.name}: {how}; {100 * device.stuck_fraction:g}% of the devices stuck."
 
 
 def plan_of(design: Design, device: Device) -> Plan:
@@ -74,23 +82,27 @@ def evaluate_on_chip(
 
 def make_chip(
     model: Model, device: Device, source: str | Path = "sample", train: int | None = None, seed: int = 0
-) -> Made:
+) -> SampledChip:
     """One chip: programmed with the model's counters or, if its device is pulsed, taught in place from the data."""
+    training_set = training_set_in(model, source, train, seed) if device.learns_in_place else None
+    return sample_chip(model, device, training_set, seed, progress=True)
+
+
+def sample_chip(
+    model: Model, device: Device, training_set: TrainingSet | None, seed: int, *, progress: bool = False
+) -> SampledChip:
+    """`make_chip`, with the training images already coded. Only a pulsed device needs them."""
     plan = plan_of(model.design, device)
     if not device.learns_in_place:
-        return Made(programmed_chip(plan, model.arrays["counters"], seed))
-    return taught_chip(plan, training_set_in(model, source, train, seed), seed, progress=True)
-
-
-def taught_chip(plan: Plan, training_set: TrainingSet, seed: int, *, progress: bool = False) -> Made:
-    """A blank chip after it has learned in place."""
-    chip, learning = blank_chip(plan, seed), plan.device.learning
+        return SampledChip(programmed_chip(plan, model.arrays["counters"], seed))
+    assert training_set is not None
+    chip, learning = blank_chip(plan, seed), device.learning
     with progress_bar("Learning in place", learning.epochs, "epoch", show=progress) as bar:
         random, writes = generator(seed, "learning"), np.zeros(chip.conductance.shape, dtype=np.int64)
         for share in np.geomspace(learning.first_share, learning.last_share, learning.epochs).tolist():
             writes += fast.learn(chip, *training_set, share, random)
             bar.update()
-    return Made(chip, float(writes.mean()), int(writes.max()))
+    return SampledChip(chip, float(writes.mean()), int(writes.max()))
 
 
 def training_set_in(model: Model, source: str | Path, count: int | None, seed: int) -> TrainingSet:

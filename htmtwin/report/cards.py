@@ -1,4 +1,4 @@
-"""What the page says about each run. A command without a layout of its own gets its result's tables as they are."""
+"""What the page says about each run: its own `tables`, its command's layout, or else its lists as they are."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -73,10 +73,9 @@ def make_card(run: Run) -> Card:
     figures = {
         label: text(result[key]) for key, label in HEADLINE_KEYS.items() if type(result.get(key)) in (int, float)
     }
+    if not result.get("cycles"):  # a circuit has no clock
+        figures.pop(HEADLINE_KEYS["cycles"], None)
     figures |= {label: share for key, label in HEADLINE_SHARES.items() if (share := percent(result.get(key)))}
-    if "blocks" in result and run.command == "analog":
-        blocks = [block for _, found in _corners(result) for block in found]
-        figures = {key: text(sum(block[key] for block in blocks)) for key in ("decisions", "mismatches")}
     card = Card(run, "; ".join(f"{value} {label}" for label, value in figures.items()) or result.get("title", ""))
     checks = checks_of(run)
     failures = [each for name, check in checks.items() if not check.passed for each in failure_elements(name, check)]
@@ -96,7 +95,7 @@ def make_card(run: Run) -> Card:
 
 
 def _plain_keys(result: Result) -> Table:
-    plain = _flat({key: value for key, value in result.items() if key != "design"})
+    plain = _flat({key: value for key, value in result.items() if key not in ("design", "tables")})
     return table_of("", [{"key": key, "value": value} for key, value in plain.items()])
 
 
@@ -112,6 +111,9 @@ def _flat(mapping: Result, prefix: str = "") -> Result:
 
 
 def _tables(result: Result) -> Iterator[Element]:
+    if result.get("tables"):
+        yield from (table_of(title, rows) for title, rows in result["tables"].items() if rows)
+        return
     for key, value in result.items():
         if isinstance(value, dict) and value and all(isinstance(each, dict) for each in value.values()):
             value = [{"name": name, **each} for name, each in value.items()]
@@ -133,36 +135,6 @@ def _confusion(result: Result) -> Iterator[Element]:
     commonest = (divmod(int(place), len(counts)) for place in np.argsort(-counts, axis=None)[:MOST_CONFUSIONS])
     wrong = [{"class": names[a], "read as": names[b], "times": int(counts[a, b])} for a, b in commonest if counts[a, b]]
     yield table_of("Commonest confusions", wrong) if wrong else Note("No class was confused with another.")
-
-
-def _corners(result: Result) -> list[tuple[str, list[Result]]]:
-    others = [(corner["name"], corner["blocks"]) for corner in result["corners"]]
-    return [("nominal", [result["devices"], *result["blocks"]]), *others]
-
-
-def _analog(result: Result) -> Iterator[Element]:
-    if "netlists" in result:
-        yield Note("Netlists were exported; nothing was simulated.")
-        return
-    if "blocks" not in result:
-        yield from _tables(result)
-        yield table_of("Costs", [_flat(result["costs"])])
-        return
-    corners = _corners(result)
-    checks = [{"corner": name, **check} for name, blocks in corners for block in blocks for check in block["checks"]]
-    if failed := [check | {"passed": False} for check in checks if check["mismatches"] or not check["decisions"]]:
-        yield table_of(
-            "Failed checks", failed, {key: key for key in ("corner", "block", "name", "mismatches", "first")}
-        )
-    counts = {"decisions": "decisions", "mismatches": "mismatches", "differ_in_dead_band": "differ in the dead band"}
-    costed = [block | {"power": block["power_w"] and block["power_w"] * 1e6} for block in corners[0][1]]
-    yield table_of("Blocks", costed, {"name": "block", **counts, "power": "power (µW)", "area_um2": "area (µm²)"})
-    totals = [
-        {"name": name, "passed": all(block["passed"] for block in blocks)}
-        | {key: sum(block[key] for block in blocks) for key in counts}
-        for name, blocks in corners
-    ]
-    yield table_of("Corners", totals, {"name": "corner", **counts})
 
 
 def _paper(result: Result) -> Iterator[Element]:
@@ -212,7 +184,6 @@ def _sweep(result: Result) -> Iterator[Element]:
 
 LAYOUTS: dict[str, Callable[[Result], Iterator[Element]]] = {
     "sim": lambda result: iter(()),
-    "analog": _analog,
     "reproduce": _paper,
     "synth": _resources,
     "sweep": _sweep,

@@ -5,15 +5,11 @@ from dataclasses import dataclass
 
 from htmtwin.design import parse_design
 from htmtwin.report.elements import Command, Element, Note, table_of
-from htmtwin.report.runs import Run
+from htmtwin.report.runs import Run, stored_checks
 from htmtwin.sim.result import CORNERS, CheckResult
 
-# The models that the banner speaks for, and the commands that check each.
-MODELS = {
-    "Verilog": ("sim", "synth", "words", "board"),
-    "Circuits": ("analog",),
-    "Mixed signal": ("sim-mixed",),
-}
+# The models that the banner speaks for, by their checks' `backend`.
+MODELS = {"hardware": "Verilog", "analog": "Circuits", "mixed": "Mixed signal"}
 MOST_LINES = 3
 
 
@@ -28,14 +24,7 @@ class Covered:
 
 def checks_of(run: Run) -> dict[str, CheckResult]:
     """The comparisons with the golden model in a run: its one check under '', or several by their names."""
-    if not any(run.command in commands for commands in MODELS.values()):
-        return {}
-    if run.command in ("synth", "words"):
-        return {name: CheckResult.from_dict(each) for name, each in (run.result.get("checks") or {}).items()}
-    if run.result.get("passed") is None:
-        return {}
-    # A circuit's `corners` are of supply and temperature, and not corner cases.
-    return {"": CheckResult.from_dict(run.result | ({"corners": {}} if run.command == "analog" else {}))}
+    return {name: CheckResult.from_dict(each) for name, each in stored_checks(run.result).items()}
 
 
 def failure_elements(name: str, check: CheckResult) -> Iterator[Element]:
@@ -69,8 +58,8 @@ def scope_of(run: Run) -> tuple[str, bool] | None:
     if not (checks := list(checks_of(run).values())):
         return None
     subjects = ", ".join(dict.fromkeys(name for check in checks for name in check.checked))
-    done = [subjects or _circuit_scope(run), *([] if run.command == "analog" else [_frames(run, checks[0])])]
-    gaps = list(dict.fromkeys(gap for check in checks if check.passed for gap in _gaps(run, check)))
+    done = [subjects, _frames(run, checks[0]) if checks[0].frames else ""]
+    gaps = list(dict.fromkeys(gap for check in checks if check.passed for gap in _gaps(check)))
     left = f" Not covered: {', '.join(gaps)}." if gaps else ""
     return f"{_design_name(run)}: {'; '.join(filter(None, done))}.{left}", bool(gaps)
 
@@ -78,8 +67,8 @@ def scope_of(run: Run) -> tuple[str, bool] | None:
 def covered(scopes: list[tuple[Run, str, bool]]) -> list[Covered]:
     """The banner's rows, from the runs in the order shown, each with what `scope_of` gave."""
     rows = []
-    for name, commands in MODELS.items():
-        own = sorted((each for each in scopes if each[0].command in commands), key=lambda each: not each[2])
+    for backend, name in MODELS.items():
+        own = sorted((each for each in scopes if each[0].backend == backend), key=lambda each: not each[2])
         own.sort(key=lambda each: each[0].status == "passed")
         status = "not run" if not own else "partly checked" if own[0][0].status == "passed" and own[0][2] else None
         more = [f"There are {len(own) - MOST_LINES:,} more under Runs."] * (len(own) > MOST_LINES)
@@ -102,21 +91,5 @@ def _frames(run: Run, check: CheckResult) -> str:
     return f"{check.frames:,} {unit}(s){tested}" + (f"; {bins} kinds of corner case" if bins else "")
 
 
-def _gaps(run: Run, check: CheckResult) -> list[str]:
-    if "skipped" in run.result or run.command not in ("sim", "analog"):
-        return [*check.skipped, *(f"the bin {name}" for name in check.empty_bins)]
-    # Version 1 did not list what was left out.
-    if run.command == "analog":
-        return [] if run.result.get("corners") else ["the supply and temperature corners"]
-    left = {
-        "test frames": not check.test_cycles,
-        "part of the state": check.state_read < check.state_size,
-        CORNERS: not any(check.corners.values()),
-    }
-    return [name for name, missing in left.items() if missing]
-
-
-def _circuit_scope(run: Run) -> str:
-    if not (tile := run.result.get("tile")):
-        return ""
-    return f"one tile of {tile['columns']} columns at {1 + len(run.result['corners'])} corner(s)"
+def _gaps(check: CheckResult) -> list[str]:
+    return [*check.skipped, *(f"the bin {name}" for name in check.empty_bins)]

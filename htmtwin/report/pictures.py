@@ -10,7 +10,7 @@ from htmtwin.report.runs import Run
 
 PICTURE_BYTES = 16 << 20
 # Other commands list their pictures, or draw none.
-DRAWING_COMMANDS = ("analog", "reproduce", "variation", "sweep", "data")
+DRAWING_COMMANDS = ("reproduce", "sweep", "data")
 
 
 def add_pictures(cards: Iterable[Card]) -> None:

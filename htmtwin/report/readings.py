@@ -14,11 +14,6 @@ from htmtwin.report.panels import Panel
 Arrays = dict[str, NDArray[Any]]
 
 
-def reader_of(readings: Arrays, panels: dict[str, Panel]) -> tuple[dict[str, Panel], Callable[[Frame], Frame]]:
-    """The panels that the readings fill, and a function that adds them to a frame."""
-    return (_tile if "overlap_v" in readings else _crossbar)(readings, panels)
-
-
 def _tile(readings: Arrays, panels: dict[str, Panel]) -> tuple[dict[str, Panel], Callable[[Frame], Frame]]:
     """The paper's circuit has voltages for overlaps, and template bits of its own."""
     trained, tolerance = len(readings["overlap_v"]) - len(readings["templates"]), float(readings["tolerance_v"])
@@ -65,3 +60,7 @@ def _compared(frame: Frame, stage: str, golden: NDArray[Any], other: NDArray[Any
 
 def _listed(values: NDArray[Any]) -> list[Any]:
     return [None if np.isnan(value) else value for value in values.tolist()]
+
+
+# By a check's `readings`: what gives the panels that they fill, and a function that adds them to a frame.
+READERS = {"overlaps": _tile, "converters": _crossbar}

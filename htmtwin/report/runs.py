@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, StrictBool, ValidationError
 
+from htmtwin.report.upgrade import upgraded
 from htmtwin.run_folder import LOCK, RESULT
 
 RESULT_VERSION = 1
@@ -16,7 +17,6 @@ MAX_RESULT_BYTES = 64 << 20
 # What a run writes first. A copy of its folder often lacks the lock, which is a hidden file.
 FIRST_FILES = {LOCK, "inputs.npz"}
 CASE = "case.json"  # marks the folder of a run's failing case, which is no run itself
-ALWAYS_CHECKS = ("sim", "sim-mixed")
 
 # The worst first. A run that is `done` compared nothing.
 Status = Literal["failed", "unreadable", "unfinished", "passed", "done"]
@@ -45,6 +45,7 @@ class Run:
     problem: str | None = None
     result: dict[str, Any] = field(default_factory=dict)
     provenance: Provenance | None = None
+    backend: str | None = None  # that of its checks, if it has any
 
     @property
     def command(self) -> str:
@@ -88,17 +89,27 @@ def _read(folder: Path, name: str) -> Run:
         if (version := result["run"].get("version")) != RESULT_VERSION:
             raise ValueError(f"this release reads result version {RESULT_VERSION}, got {version!r}")
         provenance = Provenance.model_validate(result.pop("run"))
-        return Run(folder, name, *_judge(provenance, result), result, provenance)
+        result = upgraded(provenance.command, result)
+        backend = next((check["backend"] for check in stored_checks(result).values()), None)
+        return Run(folder, name, *_judge(provenance, result), result, provenance, backend)
     except ValidationError as error:
         reason = f"its run.{error.errors()[0]['loc'][0]} is missing or wrong"
     except (OSError, ValueError, RecursionError) as error:
         reason = str(error)
+    except (LookupError, TypeError, AttributeError) as error:
+        reason = f"it is not as htmtwin writes it ({error!r})"
     return Run(folder, name, "unreadable", f"{RESULT} cannot be read: {reason}.")
+
+
+def stored_checks(result: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each `CheckResult` in a result: the result itself under '', or its `checks` by their names."""
+    checks = {"": result} if "backend" in result else result.get("checks")
+    return {name: each for name, each in checks.items() if "backend" in each} if isinstance(checks, dict) else {}
 
 
 def _judge(provenance: Provenance, result: dict[str, Any]) -> tuple[Status, str | None]:
     passed = result.get("passed")
-    if not isinstance(passed, bool) and (passed is not None or provenance.command in ALWAYS_CHECKS):
+    if not isinstance(passed, bool) and (passed is not None or "backend" in result):
         raise ValueError("'passed' must be true or false")
     if passed is False or not provenance.passed or (provenance.command == "sweep" and result.get("failed")):
         return "failed", None

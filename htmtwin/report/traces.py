@@ -20,19 +20,10 @@ from htmtwin.errors import InputError
 from htmtwin.hdl.interface import Flag
 from htmtwin.report.frame import Frame, Sides
 from htmtwin.report.panels import Panel, panels_of, word_panels
-from htmtwin.report.readings import reader_of
+from htmtwin.report.readings import READERS
 from htmtwin.report.runs import Run
 from htmtwin.trace import Record, Trace, read_trace
 
-# The trace that each command leaves beside golden.jsonl.
-LANES = {
-    "sim": "hardware",
-    "synth": "hardware",
-    "words": "hardware",
-    "analog": "analog",
-    "sim-mixed": "mixed",
-    "golden": None,
-}
 MOST_TEMPLATE_BITS = 1 << 16
 
 
@@ -63,17 +54,17 @@ def has_traces(run: Run) -> bool:
     needed = {"synth": "netlist", "words": "alone"}.get(run.command)
     if needed and not (isinstance(checks := run.result.get("checks"), dict) and needed in checks):
         return False
-    names = ("golden", LANES.get(run.command))
-    return run.command in LANES and any((run.folder / f"{name}.jsonl").exists() for name in names if name)
+    writes_traces = run.backend is not None or run.command == "golden"
+    return writes_traces and any((run.folder / f"{name}.jsonl").exists() for name in ("golden", run.backend) if name)
 
 
 @contextmanager
 def open_traces(run: Run, folder: Path) -> Iterator[TracePair]:
     """Read the traces in a run's folder, or in that of its failing case, a frame at a time."""
-    lane = LANES[run.command]
+    lane, readings = run.backend, str(run.result.get("readings"))
     with ExitStack() as stack:
         golden = stack.enter_context(read_trace(folder / "golden.jsonl"))
-        measured = lane in ("analog", "mixed") and (folder / "readings.npz").exists()
+        measured = readings in READERS and (folder / "readings.npz").exists()
         # A crossbar of which only some tiles were simulated has readings, but no trace.
         traced = lane is not None and (not measured or (folder / f"{lane}.jsonl").exists())
         other = stack.enter_context(read_trace(folder / f"{lane}.jsonl")) if traced else None
@@ -84,15 +75,17 @@ def open_traces(run: Run, folder: Path) -> Iterator[TracePair]:
             panels = word_panels(golden.design)
             yield TracePair(golden.design, lane, None, panels, gives, Inputs(), _paired(golden, other, gives, ()))
             return
-        design, tile = cast(PipelineDesign, golden.design), run.result.get("tile")
-        window, panels = tile and (tile["top"], tile["left"]), panels_of(design)
+        design, window = cast(PipelineDesign, golden.design), run.result.get("window")
+        panels = panels_of(design)
         inputs = Inputs() if run.command == "synth" else _read_inputs(folder / "inputs.npz")
         frames = _with_inputs(_paired(golden, other, gives, inputs.flags), design, inputs, window or (0, 0))
         if "template" in panels and "counters" in golden.stages:
             gives |= {"template"} if "counters" in gives else set()
             frames = _with_templates(frames, require_kind(design.core, BlockDesign), remember=folder == run.folder)
         if measured:
-            own, add = reader_of(read_arrays(file_entry(folder / "readings.npz"), "a circuit's readings"), panels)
+            own, add = READERS[readings](
+                read_arrays(file_entry(folder / "readings.npz"), "a circuit's readings"), panels
+            )
             last = {stage: panels.pop(stage) for stage in ("score", "winner")}
             panels, gives = panels | own | last | own, gives | own.keys()
             frames = map(add, frames)

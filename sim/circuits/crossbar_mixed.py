@@ -6,7 +6,7 @@ Only pixels and labels go in. The golden model and the fast model are used after
 import contextlib
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,43 +19,22 @@ from htmtwin.analog.crossbar.tile import Tile
 from htmtwin.arrays import Ints
 from htmtwin.data.frames import Frames, Workload
 from htmtwin.errors import InputError
-from htmtwin.files import atomic_path
-from htmtwin.golden.pipeline import stage_records
 from htmtwin.golden.recognizer.pipeline import RecognizerPipeline
 from htmtwin.golden.recognizer.views import training_stream
 from htmtwin.hdl.cores.crossbar.core import CrossbarCore
 from htmtwin.hdl.cores.crossbar.geometry import SHARE_BITS, WRITE_CLOCKS, WRITES, CrossbarGeometry, Tiles
 from htmtwin.hdl.interface import Flag
-from htmtwin.sim.circuits.checks import Check, CircuitResult, compare
-from htmtwin.sim.circuits.crossbar_mixed_pins import (
-    CODE_TOLERANCE,
-    LOWERING,
-    RAISING,
-    PinLog,
-    PinsDiffer,
-    weight_nodes,
-)
-from htmtwin.sim.circuits.lock_step import NEVER_S, Coupling, Drive, run_in_lock_step
-from htmtwin.sim.observed import StageRows, Stages, records
+from htmtwin.sim.circuits.checks import Check, compare
+from htmtwin.sim.circuits.crossbar import save_readings
+from htmtwin.sim.circuits.crossbar_mixed_pins import LOWERING, RAISING, PinLog, PinsDiffer, weight_nodes
+from htmtwin.sim.circuits.crossbar_trials import TOLERANCE_STEPS
+from htmtwin.sim.circuits.lock_step import Coupling, Drive, golden_stages, mixed_result, run_in_lock_step, write_traces
+from htmtwin.sim.observed import StageRows, Stages
+from htmtwin.sim.result import CheckResult
 from htmtwin.sim.scoreboard import compare_stages
-from htmtwin.trace import write_trace
 
 MAX_DEVICES, MAX_CONVERTERS, MAX_DEVICE_CLOCKS = 4096, 64, 20_000_000
 SHARE_SIGMAS = 5
-
-
-@dataclass
-class CrossbarRun(CircuitResult):
-    """`corrections` counts the training frames that led to pulses, and `pulses` the devices that got one."""
-
-    checks: list[Check] = field(default_factory=list)
-    corrections: int = 0
-    pulses: int = 0
-    golden_accuracy: float | None = None
-
-    def as_dict(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("corrections", "pulses", "golden_accuracy")}
-        return {**super().as_dict(), **own, "parts": [check.as_dict() for check in self.checks]}
 
 
 def check_size(plan: Plan, frames: int) -> None:
@@ -83,11 +62,12 @@ def run_crossbar_mixed(
     state: Mapping[str, Ints] | None = None,
     seed: int = 0,
     fault: str | None = None,
-) -> CrossbarRun:
+) -> CheckResult:
     """Simulate the chip that `seed` draws, starting from a model's `state` if there is one, and judge it.
 
     A device with pulses starts blank and learns the training frames in place. Any other is programmed beforehand with
-    what the host learns from them, and the chip sees only the test frames.
+    what the host learns from them, and the chip sees only the test frames. Among the result's details, `corrections`
+    counts the training frames that led to pulses, and `pulses` the devices that got one.
     """
     design, golden = plan.design, RecognizerPipeline(plan.design)
     if state is not None:
@@ -104,7 +84,6 @@ def run_crossbar_mixed(
     if not len(workload):
         raise InputError("there are no frames for the chip, so nothing would be checked")
     check_size(plan, len(workload))
-    workload.save_preview(out / "inputs.npz")
     margin = max(1, math.ceil(design.memory.margin * chip.g_count / plan.g_step))
     sizes = Tiles(plan.tiles, plan.bits, _pulse_clocks(plan), margin, plan.device.learns_in_place)
     rows, classes = tuple(range(plan.rows)), tuple(range(plan.classes))
@@ -112,41 +91,47 @@ def run_crossbar_mixed(
     core, coupling = CrossbarCore(CrossbarGeometry(design, sizes), state), _coupling(chip, tiles, fault)
     seen = run_in_lock_step(core, coupling, workload, out)
 
-    trained, run = len(workload.train), CrossbarRun(checked=["the Verilog pooler and control", "the SPICE crossbar"])
-    run.reference, run.tolerance = "the golden and fast models", f"within {CODE_TOLERANCE} converter step"
-    run.frames, run.trained, run.test_cycles = len(workload), trained, seen.clocks
-    ideal = (
-        golden.train(workload.train.images(), workload.train.labels) if trained else {},
-        golden.match(workload.test.images()) if run.tested else {},
+    ideal = golden_stages(
+        design,
+        golden.train(workload.train.images(), workload.train.labels) if len(workload.train) else {},
+        golden.match(workload.test.images()) if len(workload.test) else {},
     )
-    _write_traces(plan, ideal, seen.stages, out)
+    write_traces(design, ideal, seen, ("sdr", "winner"), out)  # the chip's scores are in converter steps
+    known: dict[str, Any] = {
+        "checked": ["the Verilog pooler and control", "the SPICE crossbar"],
+        "reference": "the golden and fast models",
+        "tolerance": f"within {TOLERANCE_STEPS} converter step",
+        "readings": "converters",
+        "details": {"corrections": 0, "pulses": 0, "golden_accuracy": None},
+    }
     if seen.early_end:
-        run.comparison.fail(seen.early_end)
-        return run
-    log = PinLog(chip, tiles, seen.volts, sizes.pulse_clocks)
+        return mixed_result(workload, seen, [], **known)
+    log, checks, corrections = PinLog(chip, tiles, seen.volts, sizes.pulse_clocks), [], 0
     with contextlib.suppress(PinsDiffer):
-        codes = np.concatenate([each["sdr"] for each in ideal if each])
-        expected, run.corrections = _follow(log, codes, workload.train.labels, margin)
+        expected, corrections = _follow(log, np.asarray(ideal["sdr"].values), workload.train.labels, margin)
         lengths = design.stage_lengths | {"flags": 1}
         observed = {stage: seen.stages[stage] for stage in expected}
-        run.checks.append(Check("control", "codes, scores and verdicts", compare_stages(expected, observed, lengths)))
-        run.winners = np.ravel(seen.stages["winner"].values)
-        run.accuracy = workload.accuracy(run.winners, design.classes)
-        _write_readings(log, out)
-    run.checks += log.checks()
+        checks.append(Check("control", "codes, scores and verdicts", compare_stages(expected, observed, lengths)))
+        winners = np.ravel(seen.stages["winner"].values)
+        known |= {"winners": winners, "accuracy": workload.accuracy(winners, design.classes)}
+        save_readings(out, np.array(log.fast_codes, dtype=float), np.array(log.codes, dtype=float), "converter steps")
     held = np.concatenate([golden.state[array.name].ravel() for array in core.interface.state])
-    run.checks.append(compare("control", "read-back", held[None], seen.state[None]))
+    checks += [*log.checks(), compare("control", "read-back", held[None], seen.state[None])]
     if log.offered:
         share = coupling.ties["share"] / (1 << SHARE_BITS)
         within = SHARE_SIGMAS * math.sqrt(log.offered * share * (1 - share))
-        run.checks.append(compare("control", "rows pulsed", share * log.offered, log.pulsed, within=within))
-    run.add(run.checks)
-    run.pulses, run.golden_accuracy = (
-        log.pulsed,
-        workload.accuracy(np.ravel(ideal[1].get("winner", ())), design.classes),
-    )
-    run.skipped = [job for job, done in (("learning", log.pulsed), ("matching", len(workload.test))) if not done]
-    return run
+        checks.append(compare("control", "rows pulsed", share * log.offered, log.pulsed, within=within))
+    result = mixed_result(workload, seen, checks, **known)
+    result.skipped = [job for job, done in (("learning", log.pulsed), ("matching", result.tested)) if not done]
+    golden_accuracy = workload.accuracy(np.ravel(ideal["winner"].values if result.tested else ()), design.classes)
+    result.details |= {"corrections": corrections, "pulses": log.pulsed, "golden_accuracy": golden_accuracy}
+    result.notes += [
+        f"{plan.device.name}: {plan.description}",
+        f"{result.trained} training frame(s) made {corrections} correction(s), which pulsed {log.pulsed} device(s).",
+    ]
+    if result.accuracy is not None:
+        result.notes.append(f"Accuracy: {result.accuracy:.0%}, and the golden model's is {golden_accuracy:.0%}.")
+    return result
 
 
 def _pulse_clocks(plan: Plan) -> int:
@@ -154,7 +139,7 @@ def _pulse_clocks(plan: Plan) -> int:
 
 
 def _coupling(chip: Chip, tiles: Sequence[Tile], fault: str | None) -> Coupling:
-    plan, bench = chip.plan, host_bench(chip, tiles, NEVER_S)
+    plan, bench = chip.plan, host_bench(chip, tiles)
     probes = (*input_pins(plan, tiles), *(pin for pin in bench.probes if "." not in pin), *weight_nodes(chip, tiles))
     ports = {
         "rows": [tile.row_pin(row) for tile in tiles for row in tile.rows],
@@ -202,24 +187,3 @@ def _follow(log: PinLog, codes: Ints, labels: Ints, margin: int) -> tuple[Stages
         "winner": StageRows(testing, np.array([[each.argmax()] for each in scores])),
         "flags": StageRows(frames, (frames < len(labels))[:, None] * Flag.TRAIN),
     }, corrections
-
-
-def _write_traces(plan: Plan, ideal: Sequence[Mapping[str, Ints]], seen: Stages, out: Path) -> None:
-    """The chip's scores are in converter steps, so its trace has only the stages that mean the same as golden's."""
-    design, counts = plan.design, [len(each.get("sdr", ())) for each in ideal]
-    kinds = [design.frame_stages(train) if count else () for train, count in zip((True, False), counts, strict=True)]
-    present = [stage for stage in design.stage_lengths if any(stage in kind for kind in kinds)]
-    with write_trace(out / "golden.jsonl", design, present) as writer:
-        for kind, values, first in zip(kinds, ideal, (0, counts[0]), strict=True):
-            writer.write(stage_records(kind, values, first) if kind else ())
-    shared: dict[str, int] = {stage: design.stage_lengths[stage] for stage in ("sdr", "winner") if stage in present}
-    with write_trace(out / "mixed.jsonl", design, list(shared)) as writer:
-        writer.write(records(seen, shared, 0))
-
-
-def _write_readings(log: PinLog, out: Path) -> None:
-    ideal = np.array(log.fast_codes, dtype=float)
-    measured = np.array(log.codes, dtype=float)
-    with atomic_path(out / "readings.npz") as path:
-        frames, unit = np.arange(len(ideal)), "converter steps"
-        np.savez(path, frames=frames, ideal=ideal, measured=measured, tolerance=CODE_TOLERANCE, unit=unit)

@@ -1,4 +1,4 @@
-"""Reading the story of a mixed-signal run off the crossbar's pins, and judging each read and write in it."""
+"""Judging each read and write of a mixed-signal run by what the crossbar's pins did."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,10 +14,10 @@ from htmtwin.analog.netlist import Floats
 from htmtwin.arrays import Ints
 from htmtwin.compare import Comparison, Mismatch
 from htmtwin.sim.circuits.checks import Check, compare
+from htmtwin.sim.circuits.crossbar_trials import PULSE_TOLERANCE, TOLERANCE_STEPS
 
 RAISING, LOWERING = ("set_plus", "reset_minus"), ("reset_plus", "set_minus")
-CODE_TOLERANCE = 1
-PULSE_TOLERANCE, STILL_WEIGHT = 0.3, 0.002  # a share of the move, and what a device that has no pulse may move
+STILL_WEIGHT = 0.002  # what a device that has no pulse may move
 
 
 class PinsDiffer(Exception):
@@ -53,7 +53,7 @@ class PinLog:
         moved = (self._weights(end) - self._chip.response.weight) * plan.g_span / 2
         now = replace(self._chip, conductance=np.maximum(self._chip.conductance + moved, 0))
         self.codes.append(codes)
-        self.fast_codes.append(fast.convert(now, fast.ActiveRows.of(active, np.array([0, len(active)])))[0])
+        self.fast_codes.append(fast.convert_one(now, active))
         return codes
 
     def write(self, frame: int, active: Ints, label: int, allowed: Sequence[str]) -> None:
@@ -82,7 +82,7 @@ class PinLog:
         """Reads are counted by frame, and pulses in their own order."""
         found = [
             Check("control", "phases", self._phase_check),
-            compare("crossbar", "converter codes", self.fast_codes, self.codes, within=CODE_TOLERANCE),
+            compare("crossbar", "converter codes", self.fast_codes, self.codes, within=TOLERANCE_STEPS),
         ]
         if self._moves:
             within = STILL_WEIGHT + PULSE_TOLERANCE * np.abs(self._expected_moves)

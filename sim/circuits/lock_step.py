@@ -2,10 +2,10 @@
 
 import pickle
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from amaranth.lib import wiring
@@ -14,19 +14,25 @@ from htmtwin.analog.netlist import Bench, Floats
 from htmtwin.arrays import Ints
 from htmtwin.compare import Mismatch
 from htmtwin.data.frames import Workload
+from htmtwin.design import PipelineDesign
 from htmtwin.files import remove_output, write_text
-from htmtwin.hdl.cores.mixed import MIXED_TOP, MixedTop
+from htmtwin.hdl.cores.mixed import MIXED_TOP
 from htmtwin.hdl.export import convert
 from htmtwin.hdl.interface import Operation, value_dtype
+from htmtwin.hdl.top import Top
 from htmtwin.sim.bench.icarus import build_icarus
+from htmtwin.sim.circuits.checks import Check, add_checks
+from htmtwin.sim.circuits.paper.stimuli import all_images
+from htmtwin.sim.circuits.tables import check_rows
 from htmtwin.sim.cores.frames import FrameCore
-from htmtwin.sim.observed import Stages
+from htmtwin.sim.observed import StageRows, Stages, joined, records
+from htmtwin.sim.result import CheckResult
 from htmtwin.sim.stimulus.steps import Commands, FrameBatch, Step
 from htmtwin.tools import ngspice_library
+from htmtwin.trace import write_trace
 
 FOLDER_VARIABLE = "HTMTWIN_LOCK_STEP"
 COUPLING, VOLTAGES = "coupling.pickle", "voltages.csv"
-NEVER_S = 1.0  # ngspice must be told an end
 OUTPUTS = ("golden.jsonl", "mixed.jsonl", "readings.npz", VOLTAGES)
 
 
@@ -72,14 +78,15 @@ class Seen:
 
 
 def run_in_lock_step(core: wiring.Component, coupling: Coupling, workload: Workload, out: Path) -> Seen:
-    """Send a workload through a core and its circuit, leaving htm_mixed.v and voltages.csv in `out`."""
+    """Send a workload through a core and its circuit, leaving its inputs, htm_mixed.v and voltages.csv in `out`."""
     ngspice_library()
     for name in OUTPUTS:
         remove_output(out / name)
-    verilog, ports = write_text(out / f"{MIXED_TOP}.v", convert(MixedTop(core), MIXED_TOP)), FrameCore(core.interface)
-    images = np.concatenate([each.images() for each in (workload.train, workload.test) if len(each)])
+    workload.save_preview(out / "inputs.npz")
+    top, ports = Top(core.interface, core, core.pins), FrameCore(core.interface)
+    verilog = write_text(out / f"{MIXED_TOP}.v", convert(top, MIXED_TOP))
     labels = np.pad(workload.train.labels, (0, len(workload.test)))
-    frames = FrameBatch(images, np.arange(len(workload)) < len(workload.train), labels)
+    frames = FrameBatch(all_images(workload), np.arange(len(workload)) < len(workload.train), labels)
     reads = Commands.of(Operation.READ, np.concatenate([array.addresses.ravel() for array in core.interface.state]))
     with tempfile.TemporaryDirectory(prefix="htmtwin-") as name:
         scratch = Path(name)
@@ -100,6 +107,38 @@ def run_in_lock_step(core: wiring.Component, coupling: Coupling, workload: Workl
         int(replies.cycles.max(initial=0)),
         Mismatch(None, None, reason=f"the run ended early ({fault.kind}): {fault.detail}") if fault else None,
     )
+
+
+def golden_stages(design: PipelineDesign, training: Mapping[str, Ints], testing: Mapping[str, Ints]) -> Stages:
+    """A golden pipeline's results for the training frames and then for the test frames, as a bench would see them."""
+    return joined(
+        (first, {stage: StageRows(np.arange(len(rows)), rows)})
+        for train, first, results in ((True, 0, training), (False, len(training.get("sdr", ())), testing))
+        for stage in design.frame_stages(train)
+        if len(rows := results.get(stage, np.empty(0, dtype=np.int64)))
+    )
+
+
+def write_traces(design: PipelineDesign, golden: Stages, seen: Seen, shared: Container[str], out: Path) -> None:
+    """Write golden.jsonl, and in mixed.jsonl the stages that are `shared`: they mean the same in both."""
+    for name, stages, wanted in (("golden", golden, golden), ("mixed", seen.stages, shared)):
+        order = {stage: size for stage, size in design.stage_lengths.items() if stage in golden and stage in wanted}
+        with write_trace(out / f"{name}.jsonl", design, list(order)) as writer:
+            writer.write(records(stages, order, 0))
+
+
+def mixed_result(workload: Workload, seen: Seen, checks: list[Check], **known: Any) -> CheckResult:
+    """The result of a run with these checks and the `known` fields. It fails if the run ended early."""
+    result = CheckResult(
+        frames=len(workload), trained=len(workload.train), test_cycles=seen.clocks, backend="mixed", **known
+    )
+    if seen.early_end:
+        result.comparison.fail(seen.early_end)
+    add_checks(result, checks)
+    result.details["parts"] = [check.as_dict() for check in checks]
+    result.notes.insert(0, f"{result.frames} frames in {seen.clocks:,} clocks, with ngspice and Icarus in lock-step.")
+    result.tables = {"Checks": check_rows(result.details["parts"])}
+    return result
 
 
 def _portable(bench: Bench) -> Bench:

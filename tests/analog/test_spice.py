@@ -1,5 +1,6 @@
 import os
 import re
+from functools import partial
 from importlib import resources
 
 import numpy as np
@@ -7,7 +8,6 @@ import pytest
 from circuits import failed, one_block, random_images
 
 from htmtwin import tools
-from htmtwin.analog import runner
 from htmtwin.analog.corners import NOMINAL, PROCESS_CORNERS
 from htmtwin.analog.cost import area_um2
 from htmtwin.analog.netlist import (
@@ -29,6 +29,8 @@ from htmtwin.analog.paper.faults import plant
 from htmtwin.analog.spice import netlist_text, simulate, stepping
 from htmtwin.design.analog import Analog
 from htmtwin.errors import InputError
+from htmtwin.sim.circuits.checks import compare
+from htmtwin.sim.circuits.jobs import Finding, Job, findings_of
 from htmtwin.sim.circuits.paper.checks import check_matcher
 
 CARD = (resources.files("htmtwin.analog") / "generic180.lib").read_text()
@@ -82,10 +84,11 @@ def test_no_convergence_is_an_error_and_the_simulator_survives_it():
     assert simulate(bench).time[-1] == pytest.approx(bench.stop_s)
 
 
-def test_a_crashed_worker_fails_its_bench(monkeypatch):
-    monkeypatch.setattr(runner, "_attempt", os._exit)
-    results = runner.simulate_all({"first": 1, "second": 1}, jobs=1)
-    assert [type(result) for result in results.values()] == [SimulationFailed] * 2
+def test_a_crashed_worker_fails_its_job_and_no_other():
+    crash, sound = partial(os._exit, 1), partial(Finding, [compare("block", "check", [1], [1])])
+    findings = findings_of([Job("job", "block", NOMINAL, run) for run in (crash, sound)], 1)
+    assert [each.comparison.passed for each in findings] == [False, True]
+    assert "ngspice did not finish: its process died" in str(findings[0].comparison.first)
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,11 @@ from htmtwin.cli.analog import FAULTS
 from htmtwin.data.frames import Frames, Workload
 from htmtwin.errors import InputError
 from htmtwin.experiments import analog_run
-from htmtwin.sim.circuits.checks import CircuitResult, compare
+from htmtwin.sim.circuits.checks import add_checks, compare
+from htmtwin.sim.circuits.paper import jobs
 from htmtwin.sim.circuits.paper.checks import check_decisions
 from htmtwin.sim.circuits.paper.stimuli import all_images, inkiest_tile
+from htmtwin.sim.result import CheckResult
 
 SMALL = ("--columns", 4, "--train", 1, "--test", 1, "--decisions", 40, "--reads", 5, "--nominal", "--out", "out é")
 
@@ -66,7 +68,7 @@ def test_each_chip_is_one_chip_in_every_bench_and_the_first_to_fail_is_shown(tmp
         chip = nominal_chip(plan)
         return replace(chip, pooler_offset_v=np.array([0, 0, 0, next(offsets)]))
 
-    monkeypatch.setattr(analog_run, "sample_still_chip", sample)
+    monkeypatch.setattr(jobs, "sample_still_chip", sample)
     options = analog_run.Options(columns=4, decisions=4, reads=2, corners=(), seed=3, jobs=1, chips=2)
     result = analog_run.run_analog(design, words(design, 1, 1), tmp_path, options).as_dict()
     assert (result["passed"], result["yield"], result["chip_seed"]) == (False, 0.5, 4)
@@ -131,9 +133,10 @@ def test_the_dead_band_excuses_near_ties_and_lists_them_but_never_an_exact_tie()
 
 def test_nothing_and_not_a_number_never_pass():
     assert not compare("block", "check", [], []).passed
+    assert not compare("block", "check", [[1, 1]], [[1]]).passed
     assert not compare("block", "check", [1.0], [np.nan], within=1).passed
-    result = CircuitResult()
-    result.add([compare("block", "full", [1], [1]), compare("other", "empty", [], [])])
+    result = CheckResult()
+    add_checks(result, [compare("block", "full", [1], [1]), compare("other", "empty", [], [])])
     assert (result.passed, result.failed_in) == (False, "other")
 
 

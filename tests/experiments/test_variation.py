@@ -1,8 +1,10 @@
 import pytest
 from circuits import circuit_design, words
 
+from htmtwin.circuits.paper import SWEEPS
 from htmtwin.errors import InputError
-from htmtwin.experiments.variation import SWEEPS, monte_carlo, score_fast
+from htmtwin.experiments.variation import score_chip, score_fast
+from htmtwin.sim.circuits.monte_carlo import score_chips
 
 
 @pytest.fixture(scope="module")
@@ -47,10 +49,13 @@ def test_another_circuit_is_scored_if_ngspice_finds_that_it_works(workload, nomi
 
 
 def test_runs_depend_on_the_seed_and_not_on_the_processes(workload):
-    design, sweeps = circuit_design({"classes": 2}), {"variation.write_sigma": [0.1]}
-    alone, together = (monte_carlo(design, workload, 2, 7, sweeps, jobs) for jobs in (1, 2))
+    design = circuit_design({"classes": 2, "analog.variation.write_sigma": 0.1})
+    [alone], [together] = (
+        score_chips(lambda design, seed: score_chip(design, workload, seed), [design], range(7, 9), jobs)
+        for jobs in (1, 2)
+    )
     assert alone == together
-    assert alone[0]["code_bit_errors"] != alone[1]["code_bit_errors"]
+    assert alone[0].code_bit_errors != alone[1].code_bit_errors
 
 
 def test_the_command_writes_a_table_and_a_plot(htmtwin, tmp_path):

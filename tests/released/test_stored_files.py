@@ -1,10 +1,11 @@
-"""Everything under files/ was written by or for a release, from the built-in sample. It must never be written again."""
+"""Earlier releases wrote all under files/, from the built-in sample. It must never be written again."""
 
 import json
 import shutil
 from pathlib import Path
 
 import pytest
+from reports import page_of
 
 from htmtwin.analog.crossbar.loading import load_device
 from htmtwin.design import load_design
@@ -63,3 +64,14 @@ def test_run_folders_are_reported(htmtwin, tmp_path):
     reported = htmtwin("report", "--json")
     assert reported.status == 0, reported.err
     assert {run["name"]: run["status"] for run in reported.json["runs"]} == {"sim": "passed", "golden": "done"}
+
+
+def test_circuits_results_that_carry_no_tables_are_shown_whole(tmp_path):
+    runs = shutil.copytree(FILES / "circuit-runs", tmp_path / "build")
+    (runs / "variation/variation.png").touch()
+    page = page_of(runs)
+    assert page.of("h1") == ["PASS"]
+    assert page.of("caption") == ["Parts", "Winners", "Costs", "Parts", "Blocks", "Corners", "Points"]
+    assert {"write and verify", "moves by pulses", "2,868.1", "12,376", "array.wire_ohms"} <= set(page.of("td"))
+    assert page.of("figcaption") == ["variation.png"]
+    assert page.of("span")[:3] == ["not run", "partly checked", "passed"]

@@ -41,9 +41,9 @@ def learn(tmp_path_factory):
 
 def test_the_chip_learns_in_place_and_reads(learn):
     run = learn()
-    assert (run.passed, run.corrections, run.skipped) == (True, 2, [])
-    assert run.pulses > 0
-    assert len(run.checks) == 6
+    assert (run.passed, run.details["corrections"], run.skipped) == (True, 2, [])
+    assert run.details["pulses"] > 0
+    assert len(run.details["parts"]) == 6
 
 
 def changed(pattern, change):
@@ -77,7 +77,7 @@ def other_score(seen):
 def test_each_check_can_fail(learn, tamper, caught):
     run = learn(tamper)
     assert not run.passed
-    assert caught in [check.name for check in run.checks if not check.passed]
+    assert caught in [row["check"] for row in run.tables["Checks"] if not row["passed"]]
 
 
 def test_a_programmed_chip_reads_and_a_fault_fails_it(htmtwin, tmp_path):

@@ -4,11 +4,12 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import starmap
 
 import numpy as np
 
 from htmtwin.analog.corners import NOMINAL
-from htmtwin.analog.netlist import Bench, SimulationFailed, Waves, numbered
+from htmtwin.analog.netlist import numbered
 from htmtwin.analog.paper.benches import chain_bench, pooler_bench, sample_times, supply_v
 from htmtwin.analog.paper.chip import sample_still_chip
 from htmtwin.analog.paper.fast import FastCircuit
@@ -56,42 +57,32 @@ def measure_agreement(
     """For each seed, a chip runs the whole chain on the inkiest tile, and another pools `blocks` random blocks."""
     plan = Plan(design)
     tile, block = inkiest_tile(plan, workload, columns), cut_down(plan, 1, 1)
-    chains, poolers = {}, {}
-    for seed in seeds:
-        generator = np.random.default_rng(seed)
-        chains[f"chain {seed}"] = sample_still_chip(tile.plan, generator)
-        images = random_blocks(plan, all_images(workload), blocks, generator)
-        poolers[f"pooler {seed}"] = (sample_still_chip(block, generator), images)
-    benches = {name: chain_bench(chip, tile.images, tile.labels) for name, chip in chains.items()}
-    waves = _converged(benches | {name: pooler_bench(*pooler) for name, pooler in poolers.items()}, jobs)
-
     agreement, trained = Agreement(), len(tile.labels)
+    chains, poolers = [], []
+    for generator in map(np.random.default_rng, seeds):
+        chains.append(sample_still_chip(tile.plan, generator))
+        images = random_blocks(plan, all_images(workload), blocks, generator)
+        poolers.append((sample_still_chip(block, generator), images))
+    benches = [*(chain_bench(chip, tile.images, tile.labels) for chip in chains), *starmap(pooler_bench, poolers)]
+    simulated = simulate_all(benches, "this design", jobs)
+
     ink = _in_inked_block(tile.plan, tile.images)
     inked = {"sdr": ink, "counters": ink[:trained], "template": ink[trained:, None], "xnor": ink[trained:, None]}
-    for name, chip in chains.items():
+    for chip, waves in zip(chains, simulated, strict=False):
         start = time.process_time()
         for _ in range(FAST_REPEATS):
             fast = FastCircuit(chip).run(tile.images, tile.labels)
         agreement.fast_seconds += (time.process_time() - start) / FAST_REPEATS
-        agreement.spice_seconds += waves[name].seconds
-        spice = read_chain(tile.plan, waves[name], len(tile.images), tile.labels, NOMINAL).stages()
+        agreement.spice_seconds += waves.seconds
+        spice = read_chain(tile.plan, waves, len(tile.images), tile.labels, NOMINAL).stages()
         inked["score"] = np.asarray(ink[trained:].any(axis=1, keepdims=True))
         for stage, mask in inked.items():
             agreement.add(stage, spice[stage], fast.stages()[stage], mask)
-    for name, (chip, images) in poolers.items():
-        volts = waves[name].sample(list(numbered("code", block.design.code_bits)), sample_times(block, len(images)))
+    for (chip, images), waves in zip(poolers, simulated[len(chains) :], strict=True):
+        volts = waves.sample(list(numbered("code", block.design.code_bits)), sample_times(block, len(images)))
         codes = (volts > supply_v(block, NOMINAL) / 2).astype(np.int64)
         agreement.add("sdr", codes, FastCircuit(chip).pool(images), _in_inked_block(block, images))
     return agreement
-
-
-def _converged(benches: dict[str, Bench], jobs: int | None) -> dict[str, Waves]:
-    waves = {}
-    for name, result in simulate_all(benches, jobs).items():
-        if isinstance(result, SimulationFailed):
-            raise result
-        waves[name] = result
-    return waves
 
 
 def _in_inked_block(plan: Plan, images: Ints) -> Bools:

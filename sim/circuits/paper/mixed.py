@@ -1,46 +1,31 @@
 """`htmtwin sim-mixed`: the SPICE pooler with the Verilog memory and matcher, held to the golden model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from htmtwin.analog.netlist import numbered
+from htmtwin.analog.netlist import NEVER_S, numbered
 from htmtwin.analog.paper.benches import EDGE, SAMPLE, ZERO, pixel_nodes, pooler_bench
 from htmtwin.analog.paper.chip import sample_still_chip
 from htmtwin.analog.paper.faults import plant
 from htmtwin.analog.paper.plan import Plan
 from htmtwin.arrays import Ints
-from htmtwin.compare import Comparison, Mismatch
 from htmtwin.data.frames import Workload
 from htmtwin.design import BlockDesign, require_kind, with_keys
 from htmtwin.errors import InputError
 from htmtwin.golden.block import BlockPipeline
-from htmtwin.golden.pipeline import stage_records
 from htmtwin.hdl.cores.mixed import MixedCore
-from htmtwin.sim.circuits.checks import Check, CircuitResult
-from htmtwin.sim.circuits.lock_step import NEVER_S, Coupling, Drive, run_in_lock_step
+from htmtwin.sim.circuits.checks import Check, compare_once, total
+from htmtwin.sim.circuits.lock_step import Coupling, Drive, golden_stages, mixed_result, run_in_lock_step, write_traces
 from htmtwin.sim.circuits.paper.checks import check_decisions
 from htmtwin.sim.circuits.paper.stimuli import all_images
-from htmtwin.sim.observed import records
-from htmtwin.trace import Record, stages_present, write_trace
+from htmtwin.sim.observed import Stages
+from htmtwin.sim.result import CheckResult
+from htmtwin.sim.scoreboard import compare_stages
 
 CLOCK_S = 10e-9
 MAX_COLUMNS, MAX_COLUMN_CLOCKS = 256, 5_000_000
-
-
-@dataclass
-class MixedRun(CircuitResult):
-    """`pooler` is the check of the SPICE pooler's code; `values_compared` counts only what the Verilog made of it."""
-
-    pooler: Check | None = None
-    end_to_end_differences: int = 0
-    tolerance: str = "outside the dead band"
-
-    def as_dict(self) -> dict[str, Any]:
-        pooler = self.pooler and self.pooler.as_dict()
-        return {**super().as_dict(), "pooler": pooler, "end_to_end_differences": self.end_to_end_differences}
 
 
 def pooler_plan(design: BlockDesign) -> Plan:
@@ -62,51 +47,48 @@ def check_size(design: BlockDesign, frames: int) -> None:
         raise InputError(f"columns × clocks is {work:,}, past the limit of {MAX_COLUMN_CLOCKS:,}; use fewer frames")
 
 
-def run_mixed(design: BlockDesign, workload: Workload, out: Path, seed: int = 0, fault: str | None = None) -> MixedRun:
+def run_mixed(
+    design: BlockDesign, workload: Workload, out: Path, seed: int = 0, fault: str | None = None
+) -> CheckResult:
     """Simulate and compare, leaving golden.jsonl and mixed.jsonl in `out`.
 
-    The code must equal golden's outside the dead band, and all after it must equal golden run on that code.
+    The code must equal golden's outside the dead band, and all after it must equal golden run on that code. The
+    result's `values_compared` counts only the latter, and the check of the code is its detail `pooler`.
     """
     check_size(design, len(workload))
-    images, labels, trained = all_images(workload), workload.train.labels, len(workload.train)
+    images, labels = all_images(workload), workload.train.labels
     core, plan = MixedCore(design, _clocks(design, SAMPLE), _clocks(design, ZERO[1])), pooler_plan(design)
     seen = run_in_lock_step(core, _coupling(plan, seed, fault), workload, out)
 
     lengths = {stage: length for stage, length in design.stage_lengths.items() if stage != "overlap"}
-    observed = list(records(seen.stages, lengths, 0))
-    ideal_codes = BlockPipeline(design).pool(images)["sdr"]
-    ideal, _ = _golden(design, ideal_codes, labels)
-    present = [stage for stage in stages_present(design, trained, len(workload.test)) if stage in lengths]
-    for name, found in (("golden", ideal), ("mixed", observed)):
-        with write_trace(out / f"{name}.jsonl", design, present) as writer:
-            writer.write(found)
-
-    end_to_end = Comparison()
-    end_to_end.compare_records(ideal, observed, lengths)
-    winners = [record.values[0] for record in observed if record.stage == "winner" and len(record.values)]
-    run = MixedRun(
-        checked=["the SPICE pooler", "the Verilog memory and matcher"],
-        skipped=[job for job, count in (("training", trained), ("matching", len(workload.test))) if not count],
-        frames=len(images),
-        trained=trained,
-        test_cycles=seen.clocks,
-        accuracy=workload.accuracy(np.array(winners), design.classes),
-        end_to_end_differences=end_to_end.mismatches,
-    )
-    codes, comparison = seen.stages["sdr"].values, run.comparison
-    if seen.early_end:
-        comparison.fail(seen.early_end)
-    elif not isinstance(codes, np.ndarray) or codes.shape != ideal_codes.shape:
-        comparison.fail(Mismatch(None, "sdr", reason="the Verilog did not give one whole code for each frame"))
-    else:
-        run.pooler = check_decisions("pooler", "sdr", plan, images, codes.astype(np.int64))
-        run.add([run.pooler])
+    observed = {stage: rows for stage, rows in seen.stages.items() if stage in lengths}
+    ideal, _ = _golden(design, BlockPipeline(design).pool(images)["sdr"], labels)
+    write_traces(design, ideal, seen, lengths, out)
+    codes, pooler, checks = observed["sdr"].values, None, []
+    if not seen.early_end and isinstance(codes, np.ndarray) and codes.shape == (len(images), design.code_bits):
+        pooler = check_decisions("pooler", "sdr", plan, images, codes.astype(np.int64))
         expected, counters = _golden(design, codes, labels)
-        later = ([record for record in found if record.stage != "sdr"] for found in (expected, observed))
-        comparison.compare_records(next(later), next(later), lengths)
-        comparison.compare_pair(*(Record(len(images), "read-back", values) for values in (counters, seen.state)))
-        run.workload_values = comparison.values_compared - codes.size
-    return run
+        later = [{stage: rows for stage, rows in each.items() if stage != "sdr"} for each in (expected, observed)]
+        checks = [
+            pooler,
+            Check("Verilog", "counters, scores and winners", compare_stages(later[0], later[1], lengths)),
+            Check("Verilog", "read-back", compare_once("read-back", "different value", counters, seen.state)),
+        ]
+    elif not seen.early_end:
+        checks = [Check.failed("Verilog", "sdr", "the Verilog did not give one whole code for each frame")]
+    differences = compare_stages(ideal, observed, lengths).mismatches
+    return mixed_result(
+        workload,
+        seen,
+        checks,
+        checked=["the SPICE pooler", "the Verilog memory and matcher"],
+        skipped=[job for job, frames in (("training", workload.train), ("matching", workload.test)) if not len(frames)],
+        tolerance="outside the dead band",
+        workload_values=pooler and total(checks[1:]).values_compared,
+        accuracy=workload.accuracy(np.ravel(observed["winner"].values), design.classes),
+        notes=[f"End to end, {differences} values differ from golden."],
+        details={"pooler": pooler and pooler.as_dict(), "end_to_end_differences": differences},
+    )
 
 
 def _clocks(design: BlockDesign, share: float) -> int:
@@ -128,7 +110,7 @@ def _coupling(plan: Plan, seed: int, fault: str | None) -> Coupling:
         if place
     }
     return Coupling(
-        plant(fault, bench) if fault else bench,
+        plant(fault, bench),
         drives | {"zero": Drive("zero", 0, 1, analog.supply_v)},
         {"comparators": numbered("code", design.code_bits)},
         analog.supply_v / 2,
@@ -137,13 +119,9 @@ def _coupling(plan: Plan, seed: int, fault: str | None) -> Coupling:
     )
 
 
-def _golden(design: BlockDesign, codes: Ints, labels: Ints) -> tuple[list[Record], Ints]:
+def _golden(design: BlockDesign, codes: Ints, labels: Ints) -> tuple[Stages, Ints]:
     """The golden memory's and matcher's records for these codes, and the final counters."""
     pipeline, trained = BlockPipeline(design), len(labels)
     training = {"sdr": codes[:trained], **pipeline.train_codes(codes[:trained], labels)}
     testing = {"sdr": codes[trained:], **pipeline.match_codes(codes[trained:])}
-    found = [
-        *stage_records(("sdr", "counters"), training, 0),
-        *stage_records(("sdr", "score", "winner"), testing, trained),
-    ]
-    return found, pipeline.state["counters"].ravel()
+    return golden_stages(design, training, testing), pipeline.state["counters"].ravel()

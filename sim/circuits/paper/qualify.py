@@ -37,17 +37,17 @@ def require_fast_model(design: BlockDesign, jobs: int | None = None) -> None:
 
 @functools.cache
 def _simulate(block: Plan, workers: int | None) -> None:
-    from htmtwin.sim.circuits.paper.jobs import chip_jobs, judge_jobs  # the default circuit needs no PySpice
+    from htmtwin.sim.circuits.jobs import Finding, findings_of  # the default circuit needs no PySpice
+    from htmtwin.sim.circuits.paper.jobs import chip_jobs
 
     announce("This is not the default circuit, so ngspice first checks that the fast model describes it")
     images = made_up_blocks(block)[1:3]
     tile = Tile(block, images, np.zeros(1, dtype=np.int64), 0, 0)
-    checks = judge_jobs(list(chip_jobs(nominal_chip(block), tile, images, NOMINAL)), workers)[0][NOMINAL.name]
+    findings = findings_of(list(chip_jobs(nominal_chip(block), tile, images, NOMINAL)), workers)
+    checks = [check for each in findings for check in each.checks]
     if all(check.passed for check in checks):
-        details = {key: value for check in checks for key, value in check.details.items()}
-        levels = np.array(
-            [block.level_v(each - block.design.memory.lowest) for each in block.counters(details["level_v"])]
-        )
+        details = Finding(checks).details
+        levels = [block.level_v(each - block.design.memory.lowest) for each in block.counters(details["level_v"])]
         checks = [
             compare("temporal_memory", "levels", levels, details["level_v"], within=LEVEL_TOLERANCE * block.step_v),
             compare("inhibition_block", "trip", block.bias_v, details["trip_v"], within=TRIP_TOLERANCE * block.bias_v),

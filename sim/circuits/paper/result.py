@@ -1,8 +1,9 @@
 """What `htmtwin analog` finds, and the files that it leaves."""
 
 import io
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,102 +11,94 @@ import numpy as np
 
 from htmtwin.analog.corners import NOMINAL
 from htmtwin.analog.netlist import Waves, numbered
+from htmtwin.analog.paper import plots
 from htmtwin.analog.paper.benches import CLEAR_FRAMES, sample_times
-from htmtwin.analog.paper.cost import Cost
+from htmtwin.analog.paper.cost import CHAIN_BLOCKS, chain_cost
 from htmtwin.analog.paper.margins import ideal_margins
 from htmtwin.analog.paper.readout import Readout, read_chain
-from htmtwin.files import atomic_path, write_text
+from htmtwin.analog.spice import netlist_text
+from htmtwin.files import atomic_path, remove_output, write_text
 from htmtwin.golden.block import BlockPipeline
-from htmtwin.sim.circuits.checks import Check, CircuitResult
+from htmtwin.sim.circuits.checks import Check, total
+from htmtwin.sim.circuits.jobs import Finding, Job
 from htmtwin.sim.circuits.paper.checks import golden_readout
 from htmtwin.sim.circuits.paper.stimuli import Tile
+from htmtwin.sim.result import CheckResult
 from htmtwin.trace import Record, write_trace
 
 BLOCKS = ("devices", "receptor_block", "inhibition_block", "temporal_memory", "matcher", "chain")
 COUNTED = ("in_dead_band", "differ_in_dead_band", "ties", "end_to_end_differences")
 TRACE_STAGES = ("sdr", "counters", "score", "winner")
 CHAIN_FILES = ("golden.jsonl", "analog.jsonl", "voltages.csv", "readings.npz")
+OUTPUTS = (*CHAIN_FILES, *(f"{name}.png" for name in plots.PLOTS), "netlists/htmtwin-*.cir")
 
 
-@dataclass(frozen=True)
-class ChipVerdict:
-    """`first` is the first check that the chip of this seed failed."""
+def write_netlists(jobs: Sequence[Job], folder: Path) -> list[Path]:
+    """Write every bench as a `.cir` file under `folder`. This needs no ngspice."""
+    texts = {job.name.replace("%", ""): netlist_text(job.bench, standalone=True) for job in jobs if job.bench}
+    # What an earlier run left must not pass for this run's.
+    for pattern in OUTPUTS:
+        for stale in folder.glob(pattern):
+            remove_output(stale)
+    return [write_text(folder / "netlists" / f"htmtwin-{name}.cir", text) for name, text in texts.items()]
 
-    seed: int
-    passed: bool
-    first: str | None
+
+def by_corner(jobs: Sequence[Job], findings: Sequence[Finding]) -> dict[str, list[Check]]:
+    checks: dict[str, list[Check]] = defaultdict(list)
+    for job, finding in zip(jobs, findings, strict=True):
+        checks[job.corner.name] += finding.checks
+    return checks
 
 
-@dataclass(kw_only=True)
-class AnalogRun(CircuitResult):
-    """The verdict is on all `chips`. `checks`, by corner, and the nominal `costs` are those of the chip `chip_seed`."""
+def describe_chip(
+    result: CheckResult, tile: Tile, seed: int, jobs: Sequence[Job], findings: Sequence[Finding], folder: Path
+) -> None:
+    """Make this the chip whose details, notes, pictures and files the result has."""
+    plan, trained, costs = tile.plan, len(tile.labels), {}
+    benches = {job.name: job.bench for job in jobs if job.bench}
+    waves = {job.name: finding.waves for job, finding in zip(jobs, findings, strict=True) if finding.waves}
+    if chain := waves.get("chain"):
+        groups = {**{name: (name,) for name in CHAIN_BLOCKS}, "chain": tuple(CHAIN_BLOCKS)}
+        costs = {name: asdict(chain_cost(benches["chain"], chain, *group)) for name, group in groups.items()}
+        write_chain(tile, chain, folder)
+    corners = by_corner(jobs, findings)
+    devices, *blocks = (block | costs.get(block["name"], {}) for block in _blocks(corners.pop(NOMINAL.name)))
+    size = {"columns": plan.design.code_bits, "inked_columns": tile.inked_columns}
+    result.pictures = plots.draw_all(plan, benches, waves, trained, folder)
+    result.details = {
+        "blocks": blocks,
+        "devices": devices,
+        "corners": [
+            {"name": name, "passed": total(checks).passed, "blocks": list(_blocks(checks))}
+            for name, checks in corners.items()
+        ],
+        "chip_seed": seed,
+        "dead_band_v": plan.dead_band_v,
+        "swing_v": plan.swing_v,
+        "tile": {"top": tile.top, "left": tile.left, **size, "train": trained, "test": result.tested},
+    }
+    result.notes = [
+        f"Tile: {size['columns']} columns ({tile.inked_columns} inked) at row {tile.top}, column {tile.left}; "
+        f"{trained} training and {result.tested} test frames.",
+        f"Dead band: ±{plan.dead_band_v * 1e3:.2f} mV of a {plan.swing_v * 1e3:.0f} mV swing; "
+        "result.json lists each decision inside it.",
+    ]
 
-    tile: Tile
-    checks: Mapping[str, list[Check]] = field(default_factory=dict)
-    costs: Mapping[str, Cost] = field(default_factory=dict)
-    chips: list[ChipVerdict] = field(default_factory=list)
-    chip_seed: int = 0
-    spice_seconds: float = 0.0
-    tolerance: str = "outside the dead band"
 
-    def add_chip(self, seed: int, checks: Mapping[str, list[Check]]) -> bool:
-        """Count a chip in. Gives whether it is now the one to show: the first that failed, or else the first."""
-        wrong = [(corner, check) for corner, found in checks.items() for check in found if not check.passed]
-        if shown := not self.chips or (bool(wrong) and self.passed):
-            self.checks, self.chip_seed = checks, seed
-        for corner, found in checks.items():
-            self.add(found, f"{corner}, on the chip of seed {seed}" if self.tile.plan.varied else corner)
-        first = next((f"{corner}, {check.block}, {check.name}" for corner, check in wrong), None)
-        self.chips.append(ChipVerdict(seed, not wrong, first))
-        return shown
-
-    def blocks(self, corner: str) -> list[dict[str, Any]]:
-        """A summary of each block that was checked at this corner."""
-        rows = []
-        for name in BLOCKS:
-            if found := [check for check in self.checks[corner] if check.block == name]:
-                cost, listed = self.costs.get(name) if corner == NOMINAL.name else None, [*map(Check.as_dict, found)]
-                rows.append(
-                    {
-                        "name": name,
-                        "passed": all(check.passed for check in found),
-                        **{key: sum(check[key] for check in listed) for key in ("decisions", "mismatches")},
-                        **{key: sum(check.details.get(key, 0) for check in found) for key in COUNTED},
-                        **(asdict(cost) if cost else {"power_w": None, "area_um2": None}),
-                        "checks": listed,
-                    }
-                )
-        return rows
-
-    def as_dict(self) -> dict[str, Any]:
-        """The `--json` object. `blocks` is the nominal corner, and `devices` the two models' own check."""
-        tile, plan = self.tile, self.tile.plan
-        nominal = self.blocks(NOMINAL.name)
-        return {
-            **super().as_dict(),
-            "blocks": [block for block in nominal if block["name"] != "devices"],
-            "devices": next(block for block in nominal if block["name"] == "devices"),
-            "corners": [
-                {"name": name, "passed": all(check.passed for check in found), "blocks": self.blocks(name)}
-                for name, found in self.checks.items()
-                if name != NOMINAL.name
-            ],
-            "chips": [asdict(chip) for chip in self.chips],
-            "chip_seed": self.chip_seed,
-            "yield": float(np.mean([chip.passed for chip in self.chips])),
-            "dead_band_v": plan.dead_band_v,
-            "swing_v": plan.swing_v,
-            "tile": {
-                "top": tile.top,
-                "left": tile.left,
-                "columns": plan.design.code_bits,
-                "inked_columns": tile.inked_columns,
-                "train": len(tile.labels),
-                "test": len(tile.images) - len(tile.labels),
-            },
-            "spice_seconds": self.spice_seconds,
-            "notes": [],
-        }
+def _blocks(checks: Sequence[Check]) -> Iterator[dict[str, Any]]:
+    """A summary of each block that was checked."""
+    for name in BLOCKS:
+        if found := [check for check in checks if check.block == name]:
+            listed = [check.as_dict() for check in found]
+            yield {
+                "name": name,
+                "passed": total(found).passed,
+                **{key: sum(check[key] for check in listed) for key in ("decisions", "mismatches")},
+                **{key: sum(check.details.get(key, 0) for check in found) for key in COUNTED},
+                "power_w": None,
+                "area_um2": None,
+                "checks": listed,
+            }
 
 
 def write_chain(tile: Tile, waves: Waves, folder: Path) -> None:

@@ -7,12 +7,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from htmtwin.analog.paper.plan import Plan
 from htmtwin.arrays import Ints
-from htmtwin.data.frames import Workload
+from htmtwin.data import load_dataset
+from htmtwin.data.frames import Workload, make_workload
 from htmtwin.design import BlockDesign, require_kind, with_keys
 from htmtwin.errors import InputError
 
 MAX_TRUTH_TABLE_INPUTS = 8
 GREYS = 6
+TILE_COLUMNS, TRAIN_FRAMES, TEST_FRAMES = 8, 10, 5
+MAX_CELL_FRAMES = 50_000
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,27 @@ class Tile:
     @property
     def inked_columns(self) -> int:
         return int(self.plan.column_pixels(self.images).any(axis=(0, 2)).sum())
+
+
+def check_size(design: BlockDesign, frames: int, columns: int) -> None:
+    """Refuse a simulation that would take ngspice many hours."""
+    columns = min(design.code_bits, max(columns, design.pooler.m**2))
+    Plan(design).check_spice_size(columns)
+    cells = design.classes * columns
+    if cells * frames > MAX_CELL_FRAMES:
+        raise InputError(
+            f"{cells:,} memory cells × {frames:,} frames is past the limit of {MAX_CELL_FRAMES:,} for ngspice; "
+            "use fewer, or score the whole data set with `htmtwin variation`"
+        )
+
+
+def tile_workload(
+    design: BlockDesign, source: str, train: int | None, test: int | None, seed: int, columns: int = TILE_COLUMNS
+) -> Workload:
+    """Frames to cut a tile from. Too many are refused before any is made."""
+    train, test = TRAIN_FRAMES if train is None else train, TEST_FRAMES if test is None else test
+    check_size(design, train + test, columns)
+    return make_workload(design, load_dataset(source), train, test, seed)
 
 
 def cut_down(plan: Plan, down: int, across: int) -> Plan:

@@ -49,7 +49,7 @@ def test_the_converter_gives_the_code_of_each_conductance(corner):
     each = (np.array(codes) - 15.5) * chip.plan.g_step / len(ROWS)
     each /= 1 - np.abs(each) * chip.plan.select_ohms
     chip.conductance[ROWS, :, :8] = np.maximum([each, -each], 0)
-    assert read_trial(chip, Tile(0, ROWS, tuple(range(8))), ROWS, corner)().codes.tolist() == [*codes[:-1], 31]
+    assert read_trial(chip, Tile(0, ROWS, tuple(range(8))), ROWS, corner).details["codes"].tolist() == [*codes[:-1], 31]
 
 
 @pytest.mark.parametrize(
@@ -62,16 +62,16 @@ def test_the_converter_gives_the_code_of_each_conductance(corner):
 )
 def test_the_fast_model_holds_at_the_ends_of_its_range(settings):
     chip = random_chip({**settings, "programming": {1: [0.3]}})
-    finding = read_trial(chip, Tile(7, ROWS, (0, 1, 2, 3)), ROWS, SLOW)()
+    finding = read_trial(chip, Tile(7, ROWS, (0, 1, 2, 3)), ROWS, SLOW)
     assert finding.comparison.passed, finding.comparison.first
-    assert np.ptp(finding.codes) > 1
+    assert np.ptp(finding.details["codes"]) > 1
 
 
 def test_merging_the_idle_rows_changes_neither_code_nor_energy():
     chip = random_chip()
-    merged, whole = (read_trial(chip, Tile(1, rows, (4,)), ROWS, NOMINAL)() for rows in (ROWS, tuple(range(256))))
-    assert merged.codes == whole.codes
-    assert merged.joules == pytest.approx(whole.joules, rel=0.03)
+    merged, whole = (read_trial(chip, Tile(1, rows, (4,)), ROWS, NOMINAL) for rows in (ROWS, tuple(range(256))))
+    assert merged.details["codes"] == whole.details["codes"]
+    assert merged.details["joules"] == pytest.approx(whole.details["joules"], rel=0.03)
 
 
 def test_a_transistor_keeps_its_mismatch_in_every_bench():
@@ -90,19 +90,19 @@ def test_a_transistor_keeps_its_mismatch_in_every_bench():
 )
 def test_a_broken_converter_fails_its_read(monkeypatch, name, changes):
     monkeypatch.setattr(tile, "converter", with_part(periphery.converter, name, **changes))
-    assert read_trial(random_chip(), Tile(0, ROWS, (0, 1, 2, 3)), ROWS, NOMINAL)().comparison.mismatches
+    assert read_trial(random_chip(), Tile(0, ROWS, (0, 1, 2, 3)), ROWS, NOMINAL).comparison.mismatches
 
 
 def test_write_verify_programs_a_users_subcircuit_at_the_slow_corner(tmp_path):
     (tmp_path / "mine.cir").write_text(SUBCIRCUIT)
-    finding = write_trial(random_chip(device=tmp_path / "mine.cir"), LIVE, SLOW)()
+    finding = write_trial(random_chip(device=tmp_path / "mine.cir"), LIVE)(SLOW)
     assert finding.comparison.passed, finding.comparison.first
-    assert finding.pulses_per_pair >= 1
+    assert finding.details["pulses_per_pair"] >= 1
 
 
 def test_a_reset_that_does_not_spare_the_other_device_fails(monkeypatch):
     monkeypatch.setattr(periphery, "write_driver", with_part(periphery.write_driver, "minus_reset_plus", drain="0"))
-    first = write_trial(random_chip(), replace(LIVE, classes=(0,)), NOMINAL)().comparison.first
+    first = write_trial(random_chip(), replace(LIVE, classes=(0,)))(NOMINAL).comparison.first
     assert (first.stage, first.index, first.expected) == ("pulse", 1, 0)
     assert "reset_plus" in first.reason
 
@@ -112,5 +112,5 @@ def test_write_verify_programs_a_device_that_has_only_two_levels(tmp_path):
     chip = random_chip({"stuck_fraction": 0}, tmp_path / "binary.cir")
     assert set((chip.conductance * 1e6).round().ravel()) == {2, 50}
     chip.conductance[3 * 256 + 5, :, 0] = 2e-6, 50e-6
-    finding = write_trial(chip, replace(LIVE, classes=(0,)), NOMINAL)()
+    finding = write_trial(chip, replace(LIVE, classes=(0,)))(NOMINAL)
     assert finding.comparison.passed, finding.comparison.first

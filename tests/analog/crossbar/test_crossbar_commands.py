@@ -6,20 +6,18 @@ import numpy as np
 import pytest
 from crossbars import digits_model, two_tile_model
 
+from htmtwin import workers
 from htmtwin.analog.crossbar.loading import load_device
-from htmtwin.experiments import crossbar, crossbar_variation
+from htmtwin.experiments import crossbar
 from htmtwin.models.crossbar import evaluate_on_chip
-from htmtwin.sim.circuits import crossbar_trials
+from htmtwin.sim.circuits.jobs import Finding
 from htmtwin.sim.result import CheckResult
 
 
 @pytest.fixture
 def in_process(monkeypatch):
     """Saves starting workers, which the first test of each kind still does."""
-    monkeypatch.setattr(
-        crossbar_trials, "run_jobs", lambda function, jobs, workers: (x for x in enumerate(map(function, jobs)))
-    )
-    monkeypatch.setattr(crossbar_variation, "map_jobs", lambda function, jobs, **_: list(map(function, jobs)))
+    monkeypatch.setattr(workers, "run_jobs", lambda function, jobs, **_: (x for x in enumerate(map(function, jobs))))
 
 
 @pytest.fixture
@@ -54,7 +52,7 @@ def test_analog_passes_a_sound_chip_and_leaves_what_the_report_needs(analog):
     ],
 )
 def test_analog_fails_a_faulty_chip(analog, in_process, monkeypatch, options, first):
-    monkeypatch.setattr("htmtwin.sim.circuits.crossbar.write_trial", lambda *_: crossbar_trials.Finding)  # saves time
+    monkeypatch.setattr("htmtwin.sim.circuits.crossbar.write_trial", lambda *_: lambda _: Finding([]))  # saves time
     done = analog("--device", "rram", *options)
     assert done.status == 1
     assert first in done.out
@@ -68,7 +66,9 @@ def test_analog_learns_in_place_before_it_checks_a_pulsed_device(analog, in_proc
 
 def test_analog_exports_a_whole_tile(analog):
     assert analog("--device", "rram", "--export").status == 0
-    assert Path("run/netlists/tile.cir").read_text().count("\nMcell_") == 6 * 2 * 2
+    assert (sound := Path("run/netlists/tile.cir").read_text()).count("\nMcell_") == 6 * 2 * 2
+    assert analog("--device", "rram", "--export", "--fault", "stuck-memristor").status == 0
+    assert Path("run/netlists/tile.cir").read_text() != sound
 
 
 @pytest.mark.parametrize(

@@ -66,6 +66,6 @@ def test_the_foundrys_pulses_switch_it_from_end_to_end(device):
 def test_the_write_path_erases_programs_and_verifies_it_at_a_low_supply(device):
     plan = Plan(load_design("crossbar-tiny"), device)
     chip = programmed_chip(plan, np.full((plan.design.code_bits, plan.classes), -1), 0)
-    found = write_trial(chip, Tile(0, (0,), (0,), live=True), CORNERS[1])()
+    found = write_trial(chip, Tile(0, (0,), (0,), live=True))(CORNERS[1])
     assert (found.comparison.first, found.comparison.passed) == (None, True)
-    assert found.pulses_per_pair >= 1
+    assert found.details["pulses_per_pair"] >= 1
