@@ -4,7 +4,7 @@ import functools
 import shutil
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ from htmtwin.sim.failure import explain
 from htmtwin.sim.replay import CASE_FOLDER, REPLAY, Case, isolate, load_case, remove_case, save_case
 from htmtwin.sim.result import CORNERS, READ_BACK, WORKLOAD, CheckResult
 from htmtwin.sim.stimulus.steps import FIRST_RESET_CYCLES, Commands, Step
+from htmtwin.sim.wrappers.base import Wrapper
 
 MOST_FRAMES_TRACED_UNASKED = 2000
 OUTPUTS = (*TRACES, "waves.fst", "waves.vcd")
@@ -40,6 +41,7 @@ def simulate(
     verilog: Path | Sources | None = None,
     state: Mapping[str, Ints] | None = None,
     stages: Sequence[str] | None = None,
+    wrap: Callable[[Any], Wrapper] | None = None,
     all_traces: bool = False,
     waves: bool = False,
     replay: Path | None = None,
@@ -48,10 +50,12 @@ def simulate(
     """Export a design to `out`, simulate that very file (or `verilog`), and compare every stage with golden.
 
     `state` is what the hardware was built to start from. With `stages` only those are compared, and ports that are
-    then not needed may be absent. `check_verilog` describes the rest.
+    then not needed may be absent. `wrap` makes the wrapper that is to be checked with the core inside it.
+    `check_verilog` describes the rest.
     """
-    core = kind_of(design).sim_core(design, state, stages)
-    settings: dict[str, Any] = {"all_traces": all_traces, "waves": waves, "replay": replay}
+    core = kind_of(design).sim_core(design, state, stages or (design.result_stages if wrap else None))
+    wrapper = wrap(core) if wrap else None
+    settings: dict[str, Any] = {"wrapper": wrapper, "all_traces": all_traces, "waves": waves, "replay": replay}
     result = check_verilog(core, workload, out, simulator=simulator, verilog=verilog, options=options, **settings)
     if result.winners is not None:
         result.accuracy = workload.accuracy(result.winners, design.classes)
@@ -65,6 +69,7 @@ def check_verilog(
     *,
     simulator: SimulatorName | None = "icarus",
     verilog: Path | Sources | None = None,
+    wrapper: Wrapper | None = None,
     all_traces: bool = False,
     waves: bool = False,
     replay: Path | None = None,
@@ -83,19 +88,21 @@ def check_verilog(
         remove_output(out / name)
     if not replay:
         remove_case(out)
-    sources, waves = sources or Sources.of(core.export(out)), waves or bool(replay)
-    frames = sum(core.counts(workload))
-    simulators = [simulator] if simulator else suitable_simulators(core, frames, options.corner_rounds, sources)
+    sources = wrapper.sources(sources, out) if wrapper else sources or Sources.of(core.export(out))
+    frames, waves, slowdown = sum(core.counts(workload)), waves or bool(replay), wrapper.slowdown if wrapper else 1
+    simulators = (
+        [simulator] if simulator else suitable_simulators(core, frames, options.corner_rounds, sources, slowdown)
+    )
     all_traces |= not simulator and frames <= MOST_FRAMES_TRACED_UNASKED
     with tempfile.TemporaryDirectory(prefix="htmtwin-") as scratch:
-        target = prepare(core, sources, simulators, Path(scratch), own=not verilog)
+        target = prepare(core, wrapper, sources, simulators, Path(scratch), own=not verilog)
         simulator, build = target.simulator, functools.partial(target.build, waves=waves)
         options = options.but(
             traces="all" if all_traces or simulator == "icarus" else "mismatch",
-            jobs=options.jobs if simulator == "fast" and not waves else 1,
+            jobs=options.jobs if simulator == "fast" and not waves and not wrapper else 1,
         )
         built = build(core.channels)
-        if _control_is_tied_off(core, built, options):
+        if not wrapper and _control_is_tied_off(core, built, options):
             core = core.without_control()
             built = build(core.channels)
         variants = Variants(built, functools.partial(build, core.channels)) if simulator == "fast" else None

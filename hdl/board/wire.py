@@ -8,9 +8,14 @@ lowest bits first.
 import enum
 import hashlib
 import json
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 
+import numpy as np
 from amaranth.lib import data
 
+from htmtwin.arrays import Bytes, Ints
+from htmtwin.bits import pack_bytes, read_field, to_bits
 from htmtwin.hdl.blocks.streams import beat_layout
 from htmtwin.hdl.interface import Interface
 
@@ -20,6 +25,9 @@ NUMBER_BYTES, CRC_BYTES, FINGERPRINT_BYTES = 4, 4, 8
 HEADER_BYTES = NUMBER_BYTES + 1
 SMALLEST_BUFFER = 4096
 BITS_A_BYTE = 10  # with the start and stop bits
+
+_END = bytes([END])
+_ESCAPES = ((bytes([ESCAPE]), bytes([ESCAPE, ESCAPED_ESCAPE])), (_END, bytes([ESCAPE, ESCAPED_END])))
 
 CLOCK_HZ = 25_000_000
 DEFAULT_BAUD = 1_000_000
@@ -46,6 +54,42 @@ class Status(enum.IntEnum):
 
 def record_bytes(layout: data.Layout) -> int:
     return int(-(-layout.size // 8))
+
+
+def packed(layout: data.StructLayout, count: int, fields: Mapping[str, Ints | int]) -> Bytes:
+    """`count` records. A field is one number for all, one for each or, where it is an array, a row for each."""
+    columns = []
+    for name, field in layout:
+        values = np.asarray(fields[name], dtype=np.int64)
+        values = values if values.ndim == 2 else np.broadcast_to(values, count)[:, None]
+        columns.append(to_bits(values, field.width // values.shape[1]))
+    return pack_bytes(np.hstack(columns), 1)
+
+
+def unpacked(layout: data.StructLayout, records: bytes) -> dict[str, Ints]:
+    rows = np.frombuffer(records, np.uint8).reshape(-1, record_bytes(layout))
+    return {name: read_field(rows, field.offset, field.width) for name, field in layout}
+
+
+def framed(packet: bytes) -> bytes:
+    """A packet as it goes on the line."""
+    packet += zlib.crc32(packet).to_bytes(CRC_BYTES, "little")
+    for plain, escaped in _ESCAPES:
+        packet = packet.replace(plain, escaped)
+    return _END + packet + _END
+
+
+def whole_packets(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """The packets on the line that have the right CRC, without it."""
+    pending = b""
+    for chunk in chunks:
+        *frames, pending = (pending + chunk).split(_END)
+        for frame in frames:
+            for plain, escaped in reversed(_ESCAPES):
+                frame = frame.replace(escaped, plain)
+            packet, crc = frame[:-CRC_BYTES], frame[-CRC_BYTES:]
+            if len(packet) >= HEADER_BYTES and zlib.crc32(packet) == int.from_bytes(crc, "little"):
+                yield packet
 
 
 def buffer_bytes(interface: Interface) -> int:

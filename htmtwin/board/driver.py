@@ -4,10 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from amaranth.lib import data
 
 from htmtwin.arrays import Bytes, Ints
-from htmtwin.bits import pack_bytes, read_field, to_bits
 from htmtwin.board.link import ATTEMPTS, Line, Link, LinkError
 from htmtwin.design import PipelineDesign
 from htmtwin.errors import InputError
@@ -95,7 +93,7 @@ class Board:
             "train": labels is not None,
             "label": 0 if labels is None else labels.repeat(length),
         }
-        return _packed(beat_layout(self.interface), len(images) * length, fields)
+        return wire.packed(beat_layout(self.interface), len(images) * length, fields)
 
     def _send_beats(self, beats: Bytes, frames_ended: int, result_beats: int) -> bytes | None:
         size = frames_ended * result_beats * wire.record_bytes(result_layout(self.interface))
@@ -123,7 +121,7 @@ class Board:
             for part in leading:
                 self._send_beats(part, 0, result_beats)
             if (answer := self._send_beats(last, len(images), result_beats)) is not None:
-                results = _unpacked(result_layout(self.interface), answer)
+                results = wire.unpacked(result_layout(self.interface), answer)
                 ends = np.arange(1, len(images) * result_beats + 1) % result_beats == 0
                 if (results["flags"] != Flag.TRAIN * training).any() or (results["last"] != ends).any():
                     raise LinkError(f"the board on {self.link.line.name} took a well-formed frame for a malformed one")
@@ -138,33 +136,18 @@ class Board:
         for start in range(0, len(addresses), step):
             chosen = slice(start, start + step)
             count = len(addresses[chosen])
-            records = _packed(
+            records = wire.packed(
                 layout, count, {"value": values[chosen], "address": addresses[chosen], "operation": operation}
             )
             size = count * wire.record_bytes(reply_layout)
             clocks = 2 * self.interface.max_stall_cycles + count * COMMAND_CLOCKS
             answer = self.link.ask(Kind.COMMANDS, records.tobytes(), size, clocks, repeatable=True)
-            reply = _unpacked(reply_layout, answer or b"")
+            reply = wire.unpacked(reply_layout, answer or b"")
             if reply["refused"].any():
                 raise LinkError(f"the board on {self.link.line.name} refused an address of its own design")
             replies.append(reply["value"])
             progress(count)
         return np.concatenate(replies)
-
-
-def _packed(layout: data.StructLayout, count: int, fields: Mapping[str, Ints | int]) -> Bytes:
-    """`count` records. A field is one number for all, one for each or, where it is an array, a row for each."""
-    columns = []
-    for name, field in layout:
-        values = np.asarray(fields[name], dtype=np.int64)
-        values = values if values.ndim == 2 else np.broadcast_to(values, count)[:, None]
-        columns.append(to_bits(values, field.width // values.shape[1]))
-    return pack_bytes(np.hstack(columns), 1)
-
-
-def _unpacked(layout: data.StructLayout, records: bytes) -> dict[str, Ints]:
-    rows = np.frombuffer(records, np.uint8).reshape(-1, wire.record_bytes(layout))
-    return {name: read_field(rows, field.offset, field.width) for name, field in layout}
 
 
 def _signed(values: Ints, bits: int) -> Ints:

@@ -1,27 +1,21 @@
 """Exchanging packets with a board, so that each runs exactly once or the host is told."""
 
 import secrets
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Protocol
 
 from htmtwin.errors import InputError
 from htmtwin.hdl.board.wire import (
     CRC_BYTES,
-    END,
-    ESCAPE,
-    ESCAPED_END,
-    ESCAPED_ESCAPE,
     HEADER_BYTES,
     NUMBER_BYTES,
     Kind,
     Status,
+    framed,
+    whole_packets,
 )
 
 ATTEMPTS = 4
-
-_END = bytes([END])
-_ESCAPES = ((bytes([ESCAPE]), bytes([ESCAPE, ESCAPED_ESCAPE])), (_END, bytes([ESCAPE, ESCAPED_END])))
 
 
 class LinkError(InputError):
@@ -35,27 +29,6 @@ class Line(Protocol):
 
     def exchange(self, request: bytes, answer_bytes: int, clocks: int) -> Iterable[bytes]:
         """Send `request`, and give what comes back for as long as it may take to work `clocks` and send an answer."""
-
-
-def framed(packet: bytes) -> bytes:
-    """A packet as it goes on the line."""
-    packet += zlib.crc32(packet).to_bytes(CRC_BYTES, "little")
-    for plain, escaped in _ESCAPES:
-        packet = packet.replace(plain, escaped)
-    return _END + packet + _END
-
-
-def whole_packets(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """The packets on the line that have the right CRC, without it."""
-    pending = b""
-    for chunk in chunks:
-        *frames, pending = (pending + chunk).split(_END)
-        for frame in frames:
-            for plain, escaped in reversed(_ESCAPES):
-                frame = frame.replace(escaped, plain)
-            packet, crc = frame[:-CRC_BYTES], frame[-CRC_BYTES:]
-            if len(packet) >= HEADER_BYTES and zlib.crc32(packet) == int.from_bytes(crc, "little"):
-                yield packet
 
 
 class Link:

@@ -8,6 +8,7 @@ from htmtwin.cli.checking import add_checking, coverage_line, failure_lines, not
 from htmtwin.cli.common import Outcome, add_data, add_out, out_folder, positive
 from htmtwin.cli.hardware import add_as_train, add_subject, subject_from, with_history, workload_from
 from htmtwin.cli.sources import add_sources, sources_from
+from htmtwin.cli.wrappers import add_wrappers, wrapper_from
 from htmtwin.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_data(parser)
     add_as_train(parser)
     add_sources(parser)
+    add_wrappers(parser)
     only = "check only these stages; ports that they do not need may be absent"
     parser.add_argument("--stages", nargs="+", action="extend", metavar="STAGE", help=only)
     add_checking(parser)
@@ -52,6 +54,7 @@ def run(args: argparse.Namespace) -> Outcome:
         verilog=sources,
         state=subject.state,
         stages=args.stages and [stage for word in args.stages for stage in word.split(",") if stage],
+        wrap=wrapper_from(args),
         all_traces=args.all_traces,
         waves=args.waves,
         replay=args.replay,

@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from htmtwin.errors import InputError
 from htmtwin.sim.bench.protocol import (
@@ -38,9 +38,13 @@ _COMPLAINT = re.compile(
 
 
 def check_ports(widths: Mapping[str, int], channels: Sequence[Channel], top: str) -> None:
-    """Refuse a module that lacks a port of the design's, or has it at another width."""
+    """Refuse a module that lacks a port of these channels, or has it at another width."""
     present = channels_present(channels, widths)
     wanted = {"clk": 1, "rst": 1} | {name: width for channel in present for name, width in channel.ports.items()}
+    require_ports(widths, wanted, top)
+
+
+def require_ports(widths: Mapping[str, int], wanted: Mapping[str, int], top: str) -> None:
     for name, width in wanted.items():
         if name not in widths:
             advice = f"`htmtwin verilog` writes the port table of a design, `--port {name}=NAME` gives your name for it"
@@ -48,7 +52,8 @@ def check_ports(widths: Mapping[str, int], channels: Sequence[Channel], top: str
                 advice += ", and `--stages score winner` needs only the pixel and result streams"
             raise InputError(f"module {top} has no port {name}; {advice}")
         if widths[name] != width:
-            raise InputError(f"port {name} of {top} is {widths[name]} bits wide, but this design needs {width}")
+            advice = "; a DMA's streams need --stream-bits" * ("s_axil_awvalid" in wanted and name.endswith("_tdata"))
+            raise InputError(f"port {name} of {top} is {widths[name]} bits wide, but this design needs {width}{advice}")
 
 
 class Session:
@@ -105,7 +110,10 @@ class Session:
 
 @dataclass(frozen=True)
 class Simulator:
-    """A built simulation, which can be started any number of times. `waves` is where it dumps its waveform."""
+    """A built simulation, which can be started any number of times. `waves` is where it dumps its waveform.
+
+    `adapt` may put something that plays bursts in front of each session.
+    """
 
     top: str
     channels: Sequence[Channel]
@@ -113,6 +121,7 @@ class Simulator:
     environment: Mapping[str, str] = field(repr=False)
     folder: Path
     waves: Path | None = None
+    adapt: Callable[[Session], Any] = lambda session: session
 
     @contextlib.contextmanager
     def start(self) -> Iterator[Session]:
@@ -131,7 +140,7 @@ class Simulator:
                     raise InputError(f"the simulation of {self.top} did not start:\n{_tail(output)}") from None
                 check_ports(widths, self.channels, self.top)
                 ours.settimeout(SILENCE_SECONDS)
-                yield Session(ours, channels_present(self.channels, widths), output)
+                yield self.adapt(Session(ours, channels_present(self.channels, widths), output))
                 ours.close()
                 if self.waves:  # it must close the file itself
                     with contextlib.suppress(subprocess.TimeoutExpired):

@@ -72,6 +72,10 @@ class Sources:
     def modules(self) -> list[str]:
         return sorted({name for path in self.files for name in _DECLARED.findall(code_of(path))})
 
+    def lacks(self, module: str) -> bool:
+        """Whether this module is used, but is in none of the files."""
+        return module not in self.modules and any(module in _INSTANTIATED.findall(code_of(path)) for path in self.files)
+
     def find_top(self, usual: str) -> str:
         """The module that was asked for, or else the one whose name is `usual`, with or without a prefix."""
         if self.top:

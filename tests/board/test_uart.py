@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 
 from htmtwin.board.driver import Board
-from htmtwin.board.link import LinkError, framed, whole_packets
+from htmtwin.board.link import LinkError
 from htmtwin.design import load_design, with_keys
 from htmtwin.errors import InputError
 from htmtwin.golden.pipeline import build_pipeline
 from htmtwin.hdl.board import wire
 from htmtwin.hdl.board.top import export_uart
-from htmtwin.hdl.board.wire import Kind, Status
+from htmtwin.hdl.board.wire import Kind, Status, framed, whole_packets
 from htmtwin.model_file import load_model
 from htmtwin.sim.bench.uart import CLOCKS_A_BIT, SimulatedLine, build_pins
 

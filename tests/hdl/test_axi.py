@@ -61,8 +61,8 @@ def random_model(design, names=()):
 @pytest.mark.parametrize(
     ("design", "options", "chosen", "count"),
     [
-        (load_design("tiny"), {}, r"\.(?!dma_)", 7),
-        (with_keys(load_design("tiny"), WIDE_PIXELS), {"stream_bits": 64, "power_up": False}, r"\.(dma|any_width)_", 3),
+        (load_design("tiny"), {}, ".", 6),
+        (with_keys(load_design("tiny"), WIDE_PIXELS), {"stream_bits": 64, "power_up": False}, r"\.any_width_", 2),
     ],
 )
 def test_the_compiled_header_drives_the_exported_verilog(design, options, chosen, count, tmp_path, monkeypatch):

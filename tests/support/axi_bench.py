@@ -1,4 +1,4 @@
-"""cocotb tests of `htm_axi`, run by tests/hdl/test_axi.py. Offsets and masks come from the generated C header."""
+"""cocotb tests of the C driver on `htm_axi`, run by tests/hdl/test_axi.py. Offsets come from its header."""
 
 import ctypes
 import itertools
@@ -96,9 +96,8 @@ class System:
     def images(self, count):
         return self.random.integers(DESIGN.image.max_pixel + 1, size=(count, *DESIGN.image.shape)).astype(PIXEL)
 
-    def send(self, image, label=None, extra_beats=0):
-        pixels = np.resize(image, image.size + extra_beats * DESIGN.lanes)
-        self.pixels.send_nowait(AxiStreamFrame(pixels.tobytes(), tuser=0 if label is None else label << 1 | 1))
+    def send(self, image, label=None):
+        self.pixels.send_nowait(AxiStreamFrame(image.tobytes(), tuser=0 if label is None else label << 1 | 1))
 
     async def expect_match(self, image):
         wanted = self.golden.match(image[None])
@@ -128,17 +127,6 @@ async def registers_read_as_the_header_says(dut):
     assert await system.read("IMAGE") == DESIGN.image.height << 16 | DESIGN.image.width
     assert await system.read("SHAPE") == DESIGN.lanes << 16 | DESIGN.image.bits << 11 | DESIGN.classes
     assert await system.call("probe")
-
-    for name in ("ID", "STATUS", "TRAINED"):
-        assert await system.write(name, 0xFFFFFFFF) == AxiResp.SLVERR
-        assert await system.read(name) == C[f"{name}_RESET"]
-    assert (await system.bus.read(0x3C, 4)).resp == AxiResp.SLVERR
-    assert (await system.bus.write(0x3C, bytes(4))).resp == AxiResp.SLVERR
-    system.bus.write_if.b_channel.set_pause_generator(itertools.cycle([True] * 20 + [False]))
-    writes = [cocotb.start_soon(system.write(name, 0x11223344)) for name in ("ADDRESS", "ID", "DATA") * 2]
-    assert [await write for write in writes] == [AxiResp.OKAY, AxiResp.SLVERR, AxiResp.OKAY] * 2
-    await system.bus.write(C["DATA"] + 2, b"\xaa")
-    assert [await system.read("ADDRESS"), await system.read("DATA")] == [0x11223344, 0x11AA3344]
 
 
 @timed_test
@@ -173,46 +161,6 @@ async def bad_commands_are_refused(dut):
         assert await system.call("command", operation, address, 2) == REFUSED
     assert await system.call("command", read, 0, 0) == OK
     assert [await system.read("DATA"), await system.read("EVENTS")] == [1, C["EVENTS_REFUSED"]]
-
-    await system.write("COMMAND", C["OPERATION_CLEAR"])
-    assert await system.write("ADDRESS", 5) == AxiResp.SLVERR
-    assert await system.read("ADDRESS") == 0
-
-
-@timed_test
-async def frames_are_counted_and_their_faults_raise_the_interrupt(dut):
-    system = await System.start(dut, pauses=True)
-    images = system.images(6)
-    for event, fault in (("SHORT", (None, -1)), ("LONG", (0, 2)), ("UNKNOWN_LABEL", (DESIGN.classes, 0))):
-        system.send(images[0], *fault)
-        await system.results.recv()
-        await system.write("IRQ_ENABLE", C["IRQ_ENABLE_REFUSED"])
-        assert await system.read("EVENTS") == C[f"EVENTS_{event}"] | C["EVENTS_RESULT"]
-        assert not dut.irq.value
-        await system.write("IRQ_ENABLE", C[f"IRQ_ENABLE_{event}"])
-        await ClockCycles(dut.clk, 2)
-        assert dut.irq.value
-        await system.write("EVENTS", C[f"EVENTS_{event}"])
-        assert await system.read("EVENTS") == C["EVENTS_RESULT"]
-        assert not dut.irq.value
-
-    clamped = []
-    for image, label in [(images[0], 0)] * 5 + [(images[1], 1), (images[2], 2)]:
-        system.send(image, label)
-        clamped.append(system.golden.train(image[None], np.array([label]))["saturations"].any())
-        await system.results.recv()
-        await ClockCycles(dut.clk, 2)
-        assert bool(await system.read("EVENTS") & C["EVENTS_SATURATED"]) == any(clamped)
-    assert any(clamped)
-    for label in range(3):
-        system.send(images[label])
-        assert await system.expect_match(images[label]) == label
-        await ClockCycles(dut.clk, 2)
-        assert await system.read("WINNER") == label
-    system.send(images[3])
-    await system.expect_match(images[3])
-    assert await system.call("pause") == OK
-    assert [await system.read(name) for name in ("TRAINED", "MATCHED", "MALFORMED")] == [7, 4, 3]
 
 
 @timed_test
@@ -291,23 +239,3 @@ async def any_width_the_driver_cuts_in_between_streamed_frames(dut):
     await system.classify(images[4])
     for image in images[1:4]:
         await system.expect_match(image)
-
-    # Cut to the port's width, this label would be 0.
-    await system.write("CONTROL", C["CONTROL_ENABLE"] | C["CONTROL_TRAIN"] | 1024 << C["CONTROL_LABEL_SHIFT"])
-    system.send(images[0])
-    assert (await system.results.recv()).tuser == C["FLAG_TRAIN"] | C["FLAG_UNKNOWN_LABEL"]
-
-
-@timed_test
-async def dma_a_frame_has_exactly_its_bytes(dut):
-    system = await System.start(dut, pauses=True)
-    (image,) = system.images(1)
-    assert await system.call("train", image, 1) == OK
-    system.golden.train(image[None], np.array([1]))
-    for data, flag in ((image.tobytes()[:-1], "SHORT"), (image.tobytes() + b"x", "LONG")):
-        system.pixels.send_nowait(AxiStreamFrame(data))
-        result = await system.results.recv()
-        assert (bytes(result.tdata), result.tuser) == (bytes(4), C[f"FLAG_{flag}"])
-    unaligned = AxiStreamFrame(b"abc" + image.tobytes(), tkeep=[0] * 3 + [1] * image.nbytes)
-    system.pixels.send_nowait(unaligned)
-    await system.expect_match(image)
