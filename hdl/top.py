@@ -11,18 +11,18 @@ from htmtwin.design import PipelineDesign
 from htmtwin.hdl.aliases import Bits, Channel, Members, Statement
 from htmtwin.hdl.blocks.pipeline import side_by_side
 from htmtwin.hdl.interface import Interface, Port, Stream
-from htmtwin.kinds import hardware_of
+from htmtwin.kinds import core_of
 
 
 def build_interface(design: PipelineDesign) -> Interface:
     """The ports of a design's hardware."""
-    kind = hardware_of(design)
-    return kind.interface(design) if kind.interface else kind.core.interface_of(design)
+    interface: Interface = core_of(design).interface_of(design)
+    return interface
 
 
 def build_core(design: PipelineDesign, state: Mapping[str, Ints] | None = None) -> wiring.Component:
     """A design's hardware, with the members of `core_signature`. It starts from `state`, which reset keeps."""
-    return hardware_of(design).core(design, state)
+    return core_of(design)(design, state)
 
 
 def flat_members(ports: Iterable[Port]) -> Members:

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from htmtwin.data.frames import Frames
     from htmtwin.design import Design, PipelineDesign
     from htmtwin.golden.pipeline import Pipeline
-    from htmtwin.hdl.interface import Interface
     from htmtwin.model_file import Model
     from htmtwin.models.classify import Answers
     from htmtwin.report.panels import Panel
@@ -69,8 +68,8 @@ class Trainer(Protocol):
         """Pictures of what the model has learned."""
 
 
-def _no_hardware(design: Design) -> NoReturn:
-    raise InputError(f"{design.description} has no hardware")
+def _no_golden_model(design: Design) -> NoReturn:
+    raise InputError(f"{_subject(design)} has no golden pipeline")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,11 +77,9 @@ class Kind:
     """A kind of design: its keys, and for one with hardware its golden model and its core. The rest has defaults."""
 
     design: type[Design]
-    golden: Callable[[Any], Pipeline] = field(default=_no_hardware)
-    # An Amaranth component's class. It takes the design, and the state to start from or None.
+    golden: Callable[[Any], Pipeline] = field(default=_no_golden_model)
+    # An Amaranth component's class, with `interface_of(design)`. It takes a design, and a state to start from or None.
     core: Any = None
-    # The core's ports, if it has no `interface_of(design)`.
-    interface: Callable[[Any], Interface] | None = None
     # How the check loop sees the core. It takes the design, the state and the stages to compare.
     sim_core: Callable[..., AnyCore] = field(default=lazy("htmtwin.sim.cores.frames:frame_core"))
     trainer: Trainer = field(default=lazy("htmtwin.models.pipeline"))
@@ -127,7 +124,22 @@ def find_kind(name: object, package: object = None) -> tuple[Entry, Kind]:
         raise InputError(f"{packages} each have a kind {kind_name}; choose one with the key 'package'")
     if not isinstance(kind := found[0].load(), Kind):
         raise InputError(f"the package '{found[0].package}' gives {found[0].value} as a kind, but it is not a Kind")
-    return found[0], kind
+    return found[0], _inheriting(kind)
+
+
+def _inheriting(kind: Kind) -> Kind:
+    """A kind whose design extends one of ours is trained and drawn as ours is, unless it says otherwise."""
+    plain, ancestors = Kind(design=kind.design), map(_lazy_name, kind.design.mro())
+    ours = next((own for ancestor in ancestors for own in own_kinds() if own.design == ancestor), plain)
+    # The parts of training go together, since each of our trainers uses its own stream or host trainer.
+    for parts in (("trainer", "training_stream", "host_trainer"), ("random_state",), ("panels",)):
+        if all(getattr(kind, name) == getattr(plain, name) for name in parts):
+            kind = replace(kind, **{name: getattr(ours, name) for name in parts})
+    return kind
+
+
+def _lazy_name(design_type: type) -> Any:
+    return lazy(f"{design_type.__module__}:{design_type.__name__}")
 
 
 def _plain(name: object) -> str:
@@ -139,9 +151,8 @@ def _plain(name: object) -> str:
 def _kind_of(design_type: type[Design], name: str | None, package: str | None) -> Kind:
     if name is not None:
         return find_kind(name, package)[1]
-    wanted = lazy(f"{design_type.__module__}:{design_type.__name__}")
     for kind in own_kinds():
-        if kind.design == wanted:
+        if kind.design == _lazy_name(design_type):
             return kind
     raise InputError(f"this {design_type.__name__} names no kind; make it with load_design or parse_design")
 
@@ -153,14 +164,23 @@ def kind_of(design: Design) -> Kind:
 
 def hardware_of(design: Design) -> Kind:
     """A design's kind, for the parts of its hardware. A front end lacks those that the core behind it lacks."""
-    if not (kind := kind_of(design)).has_hardware:
-        _no_hardware(design)
-    if not kind.is_front_end:
+    if not (kind := kind_of(design)).is_front_end:
         return kind
     behind = kind_of(cast("PipelineDesign", design).core)
     parts = ("training_stream", "host_trainer", "random_state")
     lacking: dict[str, Any] = {name: None for name in parts if getattr(behind, name) is None}
     return replace(kind, **lacking)
+
+
+def core_of(design: Design) -> Any:
+    """The class of a design's core."""
+    if (core := kind_of(design).core) is None:
+        raise InputError(f"{_subject(design)} has no core")
+    return core
+
+
+def _subject(design: Design) -> str:
+    return f"the kind '{design.kind}'" if design.kind else design.description
 
 
 def circuit_of(design: Design) -> Circuit:
@@ -172,6 +192,5 @@ def circuit_of(design: Design) -> Circuit:
     if (kind := kind_of(design)).is_front_end and design.kind is None:
         return circuit_of(cast("PipelineDesign", design).core)
     if kind.circuit is None or (design.kind and any(kind.circuit == own.circuit for own in own_kinds())):
-        subject = f"the kind '{design.kind}'" if design.kind else design.description
-        raise InputError(f"{subject} has no circuit; the presets word-circuit and digits have one each")
+        raise InputError(f"{_subject(design)} has no circuit; the presets word-circuit and digits have one each")
     return kind.circuit

@@ -12,11 +12,14 @@ import numpy as np
 import pytest
 
 from htmtwin import entry_points, kinds
+from htmtwin.data import load_dataset
 from htmtwin.design import load_design, parse_design, presets, with_keys
 from htmtwin.errors import InputError
 from htmtwin.experiments.variation import score_fast
 from htmtwin.golden.pipeline import build_pipeline
 from htmtwin.model_file import load_model
+from htmtwin.models import train
+from htmtwin.own_kinds import BLOCK
 
 ROOT = Path(__file__).parents[1]
 ROW_SUMS = ROOT / "examples/own_core/row-sums.yaml"
@@ -119,6 +122,7 @@ def test_a_model_is_trained_and_scored_and_names_its_package_when_that_is_gone(h
     assert htmtwin("train", "k-winners", "--train", 200, "--model", "m.htm").status == 0
     assert htmtwin("eval", "m.htm", "--test", 200, "--json").json["accuracy"] > 0.5
     assert htmtwin("golden", "k-winners", *FEW, "--out", "run").status == 0
+    assert "the kind 'k-winners' has no circuit" in htmtwin("analog", "k-winners").err
     install()
     missing = "the kind 'k-winners' needs the package 'htmtwin-k-winners', which is not installed"
     assert missing in htmtwin("eval", "m.htm").err
@@ -136,6 +140,14 @@ def test_a_sweep_reuses_scores_only_while_the_packages_source_is_the_same(htmtwi
     assert reused == 0 and first[0] != first[1] and sweep() == (2, first)
     install(edited(examples, tmp_path, "k_winners/golden.py", "higher < pooler.k", "higher < 1"))
     assert sweep() == (0, [first[0]] * 2)
+
+
+def test_a_design_can_be_trained_before_its_core_is_written(htmtwin, examples, install, tmp_path):
+    install(edited(examples, tmp_path, "row_sums.py", ", core=RowSumsCore", ""))
+    assert (
+        htmtwin("train", ROW_SUMS, "--train", 100, "--test", 100, "--model", "m.htm", "--json").json["accuracy"] > 0.3
+    )
+    assert "the kind 'row-sums' has no core" in htmtwin("verilog", ROW_SUMS).err
 
 
 @pytest.mark.parametrize(
@@ -173,10 +185,30 @@ def test_no_package_takes_over_anothers_preset_or_kind(htmtwin, examples, instal
 
 
 def test_a_package_may_give_only_another_core_for_one_of_our_designs(install, tmp_path):
-    source = "from htmtwin.design import BlockDesign\nfrom htmtwin.kinds import Kind\nKIND = Kind(design=BlockDesign)"
-    install(package(tmp_path, source=source))
-    assert kinds.kind_of(parse_design({"kind": "mine"})) is sys.modules["other"].KIND
-    assert kinds.kind_of(parse_design({})) in kinds.own_kinds()
+    imports = "from htmtwin.design import BlockDesign\nfrom htmtwin.kinds import Kind\n"
+    install(package(tmp_path, source=imports + "KIND = Kind(design=BlockDesign, core=object)"))
+    assert [kinds.kind_of(parse_design(keys)).core for keys in ({"kind": "mine"}, {})] == [object, BLOCK.core]
+
+
+RECOGNIZER_THAT_NEVER_CORRECTS = """
+from htmtwin.design import RecognizerDesign
+from htmtwin.golden.recognizer.pipeline import RecognizerPipeline
+from htmtwin.kinds import Kind
+
+class Frozen(RecognizerPipeline):
+    def correct(self, codes, labels):
+        pass
+
+KIND = Kind(design=RecognizerDesign, golden=Frozen, core=object)
+"""
+
+
+def test_a_changed_recognizer_is_trained_as_ours_is_but_by_its_own_rule(install, tmp_path):
+    install(package(tmp_path, source=RECOGNIZER_THAT_NEVER_CORRECTS))
+    designs = (parse_design({"preset": "digits-tiny", **keys}) for keys in ({}, {"kind": "mine"}))
+    ours, theirs = (train(design, load_dataset(), 30, calibrate=False)[0].arrays for design in designs)
+    assert np.array_equal(ours["codebook"], theirs["codebook"])
+    assert ours["counters"].any() and not theirs["counters"].any()
 
 
 @pytest.mark.parametrize("keys", [{"kind": "other"}, {"kind": "other:KIND"}, {"kind": "other", "package": "other"}])
