@@ -25,7 +25,7 @@ SHORTEST, LONGEST = 4, 10
 # From the surest down: a column headed 'word' is taken before one headed 'code'.
 _WORD_HEADINGS = (
     re.compile(r"(word|lexicon)s?"),
-    re.compile(r"(.* )?(zip|post|postal|pin)? ?codes?|zip|plz|postleitzahl|entry|term|token|lemma"),
+    re.compile(r"(zip|post|postal|pin)? ?codes?|zip|plz|postleitzahl|entry|term|token|lemma"),
 )
 _OTHER_HEADINGS = re.compile(
     r"(.* )?(counts?|freq(uency)?|rank|weight|score|total|population|occurrences|length)|index|idx|n|row|unnamed 0"
@@ -129,8 +129,8 @@ def _word_columns(columns: list[Column], alphabet: Alphabet) -> list[Column]:
         return 2 * sum(bool(test(cell)) for cell in filled) >= len(filled)
 
     spelt = [column for column in columns if mostly(column, lambda cell: not alphabet.is_prose(cell.split()[0]))]
-    for pattern in _WORD_HEADINGS:
-        if len(named := [column for column in columns if pattern.fullmatch(_heading(column.heading))]) == 1:
+    for pattern, among in zip(_WORD_HEADINGS, (columns, spelt), strict=True):
+        if len(named := [column for column in among if pattern.fullmatch(_heading(column.heading))]) == 1:
             return named
     characters = all(mostly(column, lambda cell: len(alphabet.characters(cell)) == 1) for column in columns)
     if len(columns) == 1 or (characters and not (columns[0].is_counter and len(columns[0].cells) > 2)):

@@ -58,11 +58,16 @@ def test_every_form_gives_the_same_words(content, tmp_path):
         "Wort;Anzahl\nthe;52\ntotal;7\nword;3\n",
         "1 the 52\n2 total 7\n3 word 3\n",
         "kind,Word\narticle,the\nnoun,total\nnoun,word\n",
+        "id,town,code\n1,the,10115\n2,total,20095\n3,word,80331\n",
         "the\ntotal\nword\n",
     ],
 )
 def test_a_frequency_list_of_words(content, tmp_path):
     assert spelt(tmp_path, content, tuple("abcdefghijklmnopqrstuvwxyz")) == ["the", "total", "word"]
+
+
+def test_a_row_is_no_total_because_its_one_number_happens_to_fit(tmp_path):
+    assert spelt(tmp_path, "1,101\n2,200\n3,A33\n4,777\n", (*DIGITS, "A")) == ["101", "200", "A33", "777"]
 
 
 def test_class_names_of_letters_and_of_words(tmp_path):
@@ -78,6 +83,7 @@ def test_class_names_of_letters_and_of_words(tmp_path):
         ("123\nword\n", "line 2: 'w' in 'word'"),
         ("17,Berlin,10115\n4,Ulm,89073\n", r"which of column 1 \('17', …\) and column 3 \('10115', …\) holds"),
         ("a,b\n10115,52\n89073,7\n", "which of 'a' and 'b' holds the words"),
+        ("state code,number\n11,10115\n12,20095\n", "which of 'state code' and 'number'"),
         ("1,Berlin\n2,Ulm\n3,Bonn\n", "it is unclear which"),
         ("code,count\nD-10115,52\n", "line 2: 'D' in"),
         ("10115,Berlin\n,Ulm\n53111,Bonn\n", "line 2: the word is missing"),

@@ -95,6 +95,21 @@ def test_labels_in_a_second_file(tmp_path, labels, heads):
         read_dataset(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("top", "row", "bottom"),
+    [
+        (",0\n", "{n},{label}", ""),
+        ('"x"\n', '"{m}",{label}', ""),
+        ("My labels\n\nid;class\n", "{m};{label}", "Total;90"),
+    ],
+)
+def test_labels_as_pandas_r_and_spreadsheets_save_them(tmp_path, top, row, bottom):
+    save(tmp_path / "pixels.csv", PIXELS)
+    rows = "".join(row.format(n=n, m=n + 1, label=label) + "\n" for n, label in enumerate(LABELS))
+    (tmp_path / "labels.csv").write_text(top + rows + bottom)
+    assert_holds(tmp_path)
+
+
 def test_one_hot_labels_in_an_npz(tmp_path):
     np.savez(tmp_path / "a.npz", x=IMAGES, y=HOT.astype(float))
     assert_holds(tmp_path / "a.npz")

@@ -33,6 +33,8 @@ def read_measurements(path: Path, chosen: Columns) -> _Floats:
         raise last.error(extra[0], "there are more values than headings; name each column, and quote decimal commas")
     series = [_series(target, read, chosen.unit, wide=len(reads) > 1) for read in reads]
     readings, lines = np.concatenate(series), np.tile(last.lines, len(reads))
+    if target and len(reads) > 1 and not (chosen.age or readings[:, 0].any()):
+        roles.check_no_drift(reads, series)
     if age := roles.age_column(columns, used, series[0], chosen):
         readings[:, 0] += np.tile(_seconds(age, chosen.age_unit), len(reads))
     filled = ~np.isnan(readings[:, 2])

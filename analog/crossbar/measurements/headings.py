@@ -36,9 +36,10 @@ UNITS = MICROSIEMENS | OHMS | SECONDS
 
 TARGET = {"target", "targets", "tgt", "targ", "desired", "nominal", "setpoint", "intended", "ideal", "expected"}
 READ = {"read", "reads", "reading", "readings", "readback", "readout", "measured", "measurement", "meas", "actual"}
-EITHER = {"programmed", "prog", "written", "final", "level"}  # a target beside a read, or a read beside a target
+EITHER = {"programmed", "prog", "set", "written", "final", "level"}  # whichever the other column is not
 CONDUCTANCE, RESISTANCE = {"g", "conductance"}, {"r", "resistance"}
-AGE = {"age", "time", "t", "elapsed", "delay", "retention", "wait", "bake", "drift", "since", "after"}
+TIME = {"age", "time", "t", "elapsed", "delay", "wait"}
+AGE = TIME | {"retention", "bake", "drift", "since", "after"}
 OTHER_TIME = {"date", "timestamp", "datetime", "clock", "duration", "pulse", "width", "integration", "zeit", "temps"}
 OTHER_QUANTITY = {"v", "mv", "voltage", "i", "a", "ma", "ua", "na", "current", "temperature", "temp", "c", "k"}
 STATISTIC = {"std", "stdev", "sd", "sigma", "error", "err", "noise", "mean", "avg", "average", "median", "count"}
@@ -47,6 +48,7 @@ PLAIN = TARGET | READ | EITHER | CONDUCTANCE | RESISTANCE | IDENTITY | {"value",
 
 _KNOWN = PLAIN | AGE | OTHER_QUANTITY | UNITS.keys()
 _TOKEN = re.compile(r"(\d+(?:\.\d+)?(?:[eE]\+?-?\d+)?)[ _]*([^\W\d_]*)|([^\W\d_]+)")
+_UNIT_FIRST = re.compile(r"(hour|day|week|month|year)[ _]*(\d+)", re.IGNORECASE)
 _SYMBOL_FIRST = re.compile(rf"([grvit]?)({'|'.join(sorted(TARGET | READ | EITHER, key=len, reverse=True))})(.*)")
 
 
@@ -83,7 +85,7 @@ def is_conductive(unit: str) -> bool:
 
 def parse_heading(text: str) -> Heading:
     words, unit, amounts = set(), "", []
-    for digits, after, letters in _TOKEN.findall(text):
+    for digits, after, letters in _TOKEN.findall(_UNIT_FIRST.sub(r" \2 \1 ", text)):
         if digits:
             is_unit = folded(after) in UNITS
             amounts.append((float(digits), after if is_unit else ""))

@@ -51,7 +51,8 @@ def unit_of(column: Column) -> str:
     """The unit of conductance or resistance that a heading or the cells give, or else an empty text."""
     heading = parse_heading(column.heading)
     unit = folded(heading.unit or column.units[0])
-    return unit if unit in MICROSIEMENS or unit in OHMS else "ohm" if heading.words & known.RESISTANCE else ""
+    is_resistance = heading.words & known.RESISTANCE and heading.words <= known.PLAIN
+    return unit if unit in MICROSIEMENS or unit in OHMS else "ohm" if is_resistance else ""
 
 
 def target_and_reads(columns: list[Column], chosen: Columns) -> tuple[Column | None, list[Column]]:
@@ -71,10 +72,12 @@ def target_and_reads(columns: list[Column], chosen: Columns) -> tuple[Column | N
     rest = [column for column in usable if column not in targets + having(known.TARGET, usable)]
     timed = [column for column in rest if headings[column].age_s is not None]
     numbered = [column for column in rest if headings[column].amounts]
-    reads = [_named(columns, "read", name) for name in chosen.read] or _preferred(
-        [column for column in rest if column in timed + having(known.READ, rest)]
-        or having(known.EITHER, rest)
-        or [column for column in rest if unit_of(column) or headings[column].words & known.CONDUCTANCE]
+    named = having(known.READ, rest)
+    reads = (
+        [_named(columns, "read", name) for name in chosen.read]
+        or [column for column in rest if timed and column in timed + named]
+        or _preferred(named or having(known.EITHER, rest))
+        or _preferred([column for column in rest if unit_of(column) or headings[column].words & known.CONDUCTANCE])
         or (numbered if len(numbered) > 1 else [])
     )
     numbers = [headings[column].amounts[0][0] for column in reads if column in numbered]
@@ -110,10 +113,11 @@ def age_column(
     for column in (column for column in columns if column not in used):
         words, unit, _ = parse_heading(column.heading)
         unit = unit or column.units[-1]
-        conductive = not words & known.AGE and (known.is_conductive(unit) or unit in used_units)
+        conductive = not words & known.TIME and (known.is_conductive(unit) or unit in used_units)
         timed, varies = folded(unit) in SECONDS and not conductive, len(set(column.cells)) > 1
         # A unit alone names an age only if it is spelt out: 'hours' does, but 'min' may be a minimum.
-        names_age = words <= known.AGE | known.READ and (words & known.AGE or len(unit) > 3)
+        spelt_out = len(unit) > 2 and folded(unit) != "min"
+        names_age = "since" in words or (words <= known.AGE | known.READ and (words & known.AGE or spelt_out))
         if "age" in words or (timed and names_age):
             ages.append(column)
         elif varies and (timed or words & (known.AGE | known.OTHER_TIME) or _DATE_OR_CLOCK.search(column.cells[0])):
@@ -132,8 +136,6 @@ def age_column(
 
 def _looks_like_ages(column: Column, series: NDArray[np.float64]) -> bool:
     """Whether each of its values has a like share of most targets, and they are no plain count or show a drift."""
-    from scipy.stats import kruskal
-
     known_rows = np.isfinite(series).all(axis=1)
     _, targets, reads = series[known_rows].T
     _, group, sizes = np.unique(np.array(column.cells)[known_rows], return_inverse=True, return_counts=True)
@@ -143,6 +145,21 @@ def _looks_like_ages(column: Column, series: NDArray[np.float64]) -> bool:
         return False
     if np.isfinite(column.values).all() and (np.diff(np.unique(column.values)) != 1).any():
         return True
-    errors = (reads - targets)[np.argsort(group, kind="stable")]
-    drifts = (each for each in (errors, np.abs(errors)) if np.ptp(each))
-    return any(kruskal(*np.split(each, np.cumsum(sizes)[:-1])).pvalue < CHANCE for each in drifts)
+    return _drifts(np.split((reads - targets)[np.argsort(group, kind="stable")], np.cumsum(sizes)[:-1]))
+
+
+def check_no_drift(reads: list[Column], series: list[NDArray[np.float64]]) -> None:
+    """Numbered read columns are pooled, which is wrong if they were read one after another."""
+    if _drifts([errors[np.isfinite(errors)] for errors in (each[:, 2] - each[:, 1] for each in series)]):
+        raise InputError(
+            f"{reads[0].where}: {names(reads)} differ as if they were of different ages; put each one's age in its "
+            f"heading, as in 'read after 1 h', or set columns.age to none {HOW_TO_CHOOSE}"
+        )
+
+
+def _drifts(errors: list[NDArray[np.float64]]) -> bool:
+    """Whether groups of errors differ in their middle or their size, by a rank test that outliers cannot sway."""
+    from scipy.stats import kruskal
+
+    views = errors, list(map(np.abs, errors))
+    return any(np.ptp(np.concatenate(groups)) and kruskal(*groups).pvalue < CHANCE for groups in views)

@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from htmtwin.data.formats.listing import file_entry
+from htmtwin.data.formats.listing import Entry, file_entry
 from htmtwin.data.formats.summaries import SUMMARY_NAME, summary_rows
 from htmtwin.data.formats.tables import HeaderTest, Row, read_table
 from htmtwin.data.limits import check_limit
 from htmtwin.errors import InputError
 from htmtwin.progress import announce
 
-MAX_ROWS = 2_000_000
+MAX_ROWS, MAX_CELLS = 2_000_000, 100_000_000
 MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
 
 _QUANTITY = re.compile(
@@ -70,28 +70,38 @@ class Column:
 
 
 def read_columns(
-    path: Path, is_record: Callable[[Row], bool], is_header: HeaderTest | None = None, *, comments: bool = True
+    source: Path | Entry,
+    is_record: Callable[[Row], bool],
+    is_header: HeaderTest | None = None,
+    *,
+    comments: bool = True,
 ) -> list[Column]:
     """The columns of `read_table` that are not empty, without the rows that sum up others."""
-    table = read_table(file_entry(path), is_record, is_header, comments=comments)
-    rows = list(itertools.islice(table.rows, MAX_ROWS + 1))
-    check_limit(path, len(rows), MAX_ROWS, "rows")
+    entry = file_entry(source) if isinstance(source, Path) else source
+    table, where = read_table(entry, is_record, is_header, comments=comments), entry.where
+    lines, rows = [], []
+    for row in itertools.islice(table.rows, MAX_ROWS + 1):
+        lines.append(row.line)
+        rows.append(tuple(row.cells))  # the garbage collector would walk through lists again and again
+    check_limit(where, len(rows), MAX_ROWS, "rows")
     if not rows:
         return []
-    check_limit(path, len(rows) * max(len(row.cells) for row in rows), 20 * MAX_ROWS, "cells")
-    cells = list(itertools.zip_longest(*(row.cells for row in rows), fillvalue=""))
+    check_limit(where, len(rows) * max(map(len, rows)), MAX_CELLS, "cells")
+    cells = list(itertools.zip_longest(*rows, fillvalue=""))
     # Columns repeat their cells, so each different one is parsed once.
     parsed = {cell: quantity(cell) or ("nan", "") for cell in set(itertools.chain(*cells))}
     point = _decimal_mark([digits for digits, _ in parsed.values()], table.separator)
     value_of = {cell: _value(digits, point) for cell, (digits, _) in parsed.items()}
     kind_of = {cell: _kind(cell, *found) for cell, found in parsed.items()}
     values, kinds = (np.array([[each[cell] for cell in column] for column in cells]) for each in (value_of, kind_of))
-    kept = ~_summaries(rows, values.T, kinds.T, str(path))
-    lines, columns = list(itertools.compress((row.line for row in rows), kept)), []
+    kept = ~_summaries(rows, values.T, kinds.T)
+    if not kept.all():
+        announce(f"{where}: left out {np.sum(~kept):,} row(s) that sum up others, from line {lines[kept.argmin()]:,}")
+    lines, columns = list(itertools.compress(lines, kept)), []
     for place, column in enumerate(cells):
         heading, texts = "".join(table.header[place : place + 1]), list(itertools.compress(column, kept))
         units = [parsed[cell][1] for cell in texts]
-        columns += [Column(str(path), place, heading, texts, lines, values[place, kept], units)] * any(texts)
+        columns += [Column(where, place, heading, texts, lines, values[place, kept], units)] * any(texts)
     return columns
 
 
@@ -123,7 +133,7 @@ def _kind(cell: str, digits: str, unit: str) -> int:
     return _EMPTY if cell.casefold() in MISSING else _CODE if any(map(str.isdigit, cell)) else _WORD
 
 
-def _summaries(rows: list[Row], values: NDArray[np.float64], kinds: NDArray[np.int64], where: str) -> NDArray[np.bool_]:
+def _summaries(rows: list[tuple[str, ...]], values: NDArray[np.float64], kinds: NDArray[np.int64]) -> NDArray[np.bool_]:
     """A label is text where a column usually has something plainer. A column of occasional notes holds none."""
     usual = np.array([np.bincount(column).argmax() for column in kinds.T])
     labels = (kinds > np.maximum(usual, _NUMBER)) & ((usual != _EMPTY) | (np.arange(len(usual)) == 0))
@@ -131,8 +141,6 @@ def _summaries(rows: list[Row], values: NDArray[np.float64], kinds: NDArray[np.i
     suspects = np.isfinite(values).sum(axis=1) + (kinds == _WORD).any(axis=1) > 1
     found = summary_rows(values, labels.any(axis=1), suspects)
     for row, place in np.argwhere(labels):
-        name = rows[row].cells[place].strip("0123456789.,- ")  # a spreadsheet writes '25 Average'
+        name = rows[row][place].strip("0123456789.,- ")  # a spreadsheet writes '25 Average'
         found[row] |= len(usual) > 1 and SUMMARY_NAME.fullmatch(name) is not None
-    if len(left_out := np.flatnonzero(found)):
-        announce(f"{where}: left out {len(left_out):,} row(s) that sum up others, from line {rows[left_out[0]].line:,}")
     return found

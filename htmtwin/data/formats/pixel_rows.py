@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from htmtwin.data.formats.columns import read_columns
 from htmtwin.data.formats.listing import Entry
 from htmtwin.data.formats.parts import role_of
 from htmtwin.data.formats.summaries import SUMMARY_NAME, summary_rows
@@ -212,24 +213,30 @@ def _labels_beside(entry: Entry, beside: Sequence[Entry], count: int) -> list[st
         raise InputError(
             f"{entry.where} has only pixels, so one file with 'label' in its name must lie beside it; found {found}"
         )
-    where, rows = files[0].where, list(itertools.islice(read_rows(files[0]), MAX_GLYPHS + 1))
-    header = rows.pop(0).cells if len(rows) > 1 and _has_header(rows, count) else []
-    if len(rows) != count or len({len(row.cells) for row in rows}) > 1:
-        raise InputError(f"{where} must have {count:,} rows of one length, one for each image, but has {len(rows):,}")
-    column = find_column(header, LABEL_HEADS, where)
-    if column is not None or len(rows[0].cells) == 1:
-        return [label_in(filled_cell(row, column or 0, "label", where)) for row in rows]
-    table = np.array([[number(cell) for cell in row.cells] for row in rows], dtype=np.float64)
-    if not is_one_hot(table):
-        raise InputError(f"{where} is not one-hot, and it is unclear which column holds the labels; name it 'label'")
-    return _hot_labels(table, header if len(header) == table.shape[1] else [])
+    return _read_labels(files[0], count)
 
 
-def _has_header(rows: list[Row], count: int) -> bool:
-    """A heading that was taken for a label would give every image its neighbour's."""
-    first, second = rows[0].cells, rows[1].cells
-    if any(plain(cell) in LABEL_HEADS and len(cell) > 1 for cell in first) or (
-        number(first[-1]) is None and number(second[-1]) is not None
-    ):
-        return True
-    return len(rows) == count + 1 and first not in (row.cells for row in rows[1:])
+def _read_labels(entry: Entry, count: int) -> list[str]:
+    """A table of `count` labels, plain or one-hot."""
+    rows = [row.cells for row in itertools.islice(read_rows(entry), MAX_GLYPHS + 1)]
+
+    def is_header(row: Row, below: Row) -> bool:
+        """A heading that was taken for a label would give every image its neighbour's."""
+        named = any(plain(cell) in LABEL_HEADS and len(cell) > 1 for cell in row.cells)
+        stands_out = len(rows) == count + 1 or (number(row.cells[-1]) is None and number(below.cells[-1]) is not None)
+        return named or (row.cells == rows[0] and stands_out and rows.count(rows[0]) == 1)
+
+    columns = read_columns(entry, lambda row: True, is_header, comments=False)
+    if (found := len(columns[0].cells) if columns else 0) != count:
+        raise InputError(f"{entry.where} must have {count:,} rows, one for each image, but has {found:,}")
+    columns = [column for column in columns if not (column.is_counter and count > 2)] or columns
+    headings = [column.heading for column in columns]
+    if (place := find_column(headings, LABEL_HEADS, entry.where)) is not None or len(columns) == 1:
+        if "" in (column := columns[place or 0]).cells:
+            raise column.error(column.cells.index(""), "the label is missing")
+        return list(map(label_in, column.cells))
+    if not is_one_hot(table := np.transpose([column.values for column in columns])):
+        raise InputError(
+            f"{entry.where} is not one-hot, and it is unclear which column holds the labels; name it 'label'"
+        )
+    return _hot_labels(table, headings if all(headings) else [])

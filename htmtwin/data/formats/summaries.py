@@ -30,8 +30,11 @@ def summary_rows(values: NDArray[Any], labelled: Bools, suspects: Bools) -> Bool
     edges = [-1, *np.flatnonzero(labelled), count]
     whole = _statistics(values[~(labelled | found)]) if labelled.any() else []
     for above, row, below in zip(edges, edges[1:], edges[2:], strict=False):
-        blocks = _statistics(values[above + 1 : row]), _statistics(values[row + 1 : below])
-        found[row] = any(_is_among(values[row], each) for each in (whole, *blocks))
+        if np.isfinite(values[row]).sum() > 1:
+            blocks = _statistics(values[above + 1 : row]), _statistics(values[row + 1 : below])
+            found[row] = any(_is_among(values[row], each) for each in (whole, *blocks))
+        else:  # one small number, such as an id or a count, is some block's statistic by chance
+            found[row] = np.count_nonzero(~labelled) > 2 and _is_among(values[row], whole[:1])
     return found
 
 

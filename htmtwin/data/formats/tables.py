@@ -112,6 +112,8 @@ def _headings(headers: list[Row], records: list[Row]) -> list[str]:
         return []
     joined = itertools.zip_longest(*(row.cells for row in headers), fillvalue="")
     headings, width = [" ".join(parts).strip() for parts in joined], min(len(row.cells) for row in records[:2])
+    if len(headings) > width and records[0].separator == " ":  # a space also parts a heading from its unit
+        headings = re.sub(r"\n(?=[(\[])", " ", "\n".join(headings)).split("\n")
     if headings[0] == "#" and len(headings) > width:
         return headings[1:]
     if width == headers[0].width + 1 and len({row.cells[0] for row in records}) == len(records):
