@@ -4,17 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from htmtwin.analog.netlist import (
-    DIFFUSION_UM,
-    THICK_LENGTH_UM,
-    Capacitor,
-    Floats,
-    Memristor,
-    Part,
-    Resistor,
-    Transistor,
-    Waves,
-)
+from htmtwin.analog.netlist import DIFFUSION_UM, Capacitor, Floats, Memristor, Part, Resistor, Transistor, Waves
 
 MEMRISTOR_UM2 = 4 * 0.18**2
 RESISTOR_UM2_PER_OHM = 0.35**2 / 2000
@@ -29,8 +19,7 @@ def area_um2(part: Part, min_length_um: float) -> float:
     """One device's area by `AREA_RULE`."""
     match part:
         case Transistor():
-            length_um = max(part.length_um, THICK_LENGTH_UM if part.thick else min_length_um)
-            return part.copies * part.width_um * (length_um + 2 * DIFFUSION_UM)
+            return part.copies * part.width_um * (part.drawn_length_um(min_length_um) + 2 * DIFFUSION_UM)
         case Memristor():
             return MEMRISTOR_UM2
         case Resistor():

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from htmtwin.analog.netlist import GROUND, Block, Capacitor, Instance, Part, Resistor, Transistor
+from htmtwin.analog.netlist import GROUND, Block, Capacitor, Instance, Part, Resistor, Transistor, edited
 
 TAIL_AMPS = 5e-6
 BIAS_GATE_V = 0.65
@@ -15,7 +15,7 @@ def scaled(block: Block, copies: int) -> Block:
     def multiplied(part: Part) -> Part:
         match part:
             case Instance():
-                return replace(part, block=scaled(part.block, copies))
+                return part
             case Transistor():
                 return replace(part, copies=part.copies * copies)
             case Resistor():
@@ -24,7 +24,7 @@ def scaled(block: Block, copies: int) -> Block:
                 return replace(part, farads=part.farads * copies)
         raise ValueError(f"{part.name} in {block.name} cannot be scaled")
 
-    return replace(block, parts=tuple(map(multiplied, block.parts)))
+    return replace(block, parts=edited(block.parts, multiplied))
 
 
 def inverter(

@@ -1,7 +1,7 @@
 """Circuits as plain values: parts, subcircuits and test benches, with no simulator behind them."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -39,6 +39,9 @@ class Transistor:
     body: str | None = None
     shift_v: float = 0.0
     thick: bool = False
+
+    def drawn_length_um(self, min_length_um: float) -> float:
+        return max(self.length_um, THICK_LENGTH_UM if self.thick else min_length_um)
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,7 @@ class Definition:
 
 
 @dataclass(frozen=True)
-class Foreign:
+class TextInstance:
     """An instance of a subcircuit that is given as text. The inner nodes named in `states` are recorded."""
 
     name: str
@@ -96,7 +99,7 @@ class Instance:
     nodes: tuple[str, ...]
 
 
-Part = Transistor | Memristor | Resistor | Capacitor | Foreign | Instance
+Part = Transistor | Memristor | Resistor | Capacitor | TextInstance | Instance
 
 
 @dataclass(frozen=True)
@@ -121,6 +124,16 @@ def flatten(parts: tuple[Part, ...], path: tuple[str, ...] = ()) -> Iterator[tup
             yield from flatten(part.block.parts, (*path, part.name))
         else:
             yield path, part
+
+
+def edited(parts: Iterable[Part], edit: Callable[[Part], Part]) -> tuple[Part, ...]:
+    """These parts with `edit` applied to each in order, and to an instance after all that is in it."""
+    return tuple(
+        edit(replace(part, block=replace(part.block, parts=edited(part.block.parts, edit))))
+        if isinstance(part, Instance)
+        else edit(part)
+        for part in parts
+    )
 
 
 @dataclass(frozen=True)

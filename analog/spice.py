@@ -21,18 +21,17 @@ from htmtwin.analog.devices.equations import equations
 from htmtwin.analog.netlist import (
     DIFFUSION_UM,
     GROUND,
-    THICK_LENGTH_UM,
     Bench,
     Block,
     Capacitor,
     Floats,
-    Foreign,
     Instance,
     Memristor,
     Part,
     Resistor,
     SimulationFailed,
     Source,
+    TextInstance,
     Transistor,
     Waves,
     flatten,
@@ -173,7 +172,7 @@ class _Writer:
                     self._transistor(into, part)
                 case Memristor():
                     self._memristor(into, part)
-                case Foreign():
+                case TextInstance():
                     self.definitions[part.definition.text.rstrip()] = None
                     parameters = "".join(f" {key}={value:.9g}" for key, value in part.parameters)
                     into.X(part.name, part.definition.name + parameters, *part.nodes)
@@ -185,7 +184,7 @@ class _Writer:
     def _transistor(self, into: Any, part: Transistor) -> None:
         process, corner = self.bench.analog.transistors, self.bench.process
         um = 1e-6 if process.unit == "m" else 1.0
-        length = max(part.length_um, THICK_LENGTH_UM if part.thick else process.min_length_um) * um
+        length = part.drawn_length_um(process.min_length_um) * um
         width, diffusion = part.width_um * um, DIFFUSION_UM * um
         area, perimeter = width * diffusion, 2 * (width + diffusion)
         sizes = {"w": width, "l": length, "ad": area, "as": area, "pd": perimeter, "ps": perimeter, "m": part.copies}
@@ -268,7 +267,7 @@ def _state_nodes(bench: Bench) -> dict[str, str]:
     nodes: dict[str, str] = {}
     for path, part in flatten(bench.parts):
         name, inside = ".".join((*path, part.name)), "".join(f"x{each}." for each in (*path, part.name))
-        if isinstance(part, Foreign):
+        if isinstance(part, TextInstance):
             nodes |= {f"{name}.{state}": inside + state for state in part.states}
         elif bench.states and isinstance(part, Memristor) and (part.storage or not bench.frozen):
             nodes[name] = f"{inside}x"

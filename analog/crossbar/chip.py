@@ -19,7 +19,7 @@ Stream = Literal["stuck", "gain", "programming", "pulses", "reading", "learning"
 _STREAMS: tuple[Stream, ...] = get_args(Stream)
 
 
-class Response(NamedTuple):
+class PulseResponse(NamedTuple):
     """Each device's weight, which pulses move, and its own step and bounds. A stuck device has a step of 0."""
 
     weight: Floats
@@ -38,7 +38,7 @@ class Chip:
     plan: Plan
     seed: int
     conductance: Floats
-    response: Response
+    response: PulseResponse
     gain: Floats
     g_count: float
 
@@ -71,7 +71,7 @@ def programmed_chip(plan: Plan, counters: Ints, seed: int) -> Chip:
     conductance = np.maximum(targets + plan.device.programming_scale * errors * 1e-6, 0)
     weight = (conductance - plan.g_mid) / (plan.g_span / 2)
     nominal = (np.broadcast_to(value, weight.shape) for value in (plan.device.step, -1.0, 1.0))
-    return _with_faults(plan, seed, conductance, Response(weight, *nominal), g_count)
+    return _with_faults(plan, seed, conductance, PulseResponse(weight, *nominal), g_count)
 
 
 def blank_chip(plan: Plan, seed: int) -> Chip:
@@ -79,7 +79,7 @@ def blank_chip(plan: Plan, seed: int) -> Chip:
     device, shape = plan.device, (plan.design.code_bits, 2, plan.classes)
     pulses = device.pulses or Pulses()
     steps, lowers, uppers, noise = generator(seed, "pulses").standard_normal((4, *shape))
-    response = Response(
+    response = PulseResponse(
         weight=np.zeros(shape),
         step=device.step * np.exp(pulses.step_spread * steps),
         lower=-np.maximum(np.abs(1 + pulses.lower_spread * lowers), NEAREST_BOUND),
@@ -89,10 +89,10 @@ def blank_chip(plan: Plan, seed: int) -> Chip:
     return _with_faults(plan, seed, conductance, response, device.learning.weight_per_count * plan.g_span / 2)
 
 
-def _with_faults(plan: Plan, seed: int, conductance: Floats, response: Response, g_count: float) -> Chip:
-    luck, end = generator(seed, "stuck").random((2, *conductance.shape))
-    stuck: Bools = luck < plan.device.stuck_fraction
-    conductance = np.where(stuck, np.where(end < 0.5, plan.g_min, plan.g_max), conductance)
+def _with_faults(plan: Plan, seed: int, conductance: Floats, response: PulseResponse, g_count: float) -> Chip:
+    stuck_draw, end_draw = generator(seed, "stuck").random((2, *conductance.shape))
+    stuck: Bools = stuck_draw < plan.device.stuck_fraction
+    conductance = np.where(stuck, np.where(end_draw < 0.5, plan.g_min, plan.g_max), conductance)
     gain = np.exp(plan.device.array.gain_error * generator(seed, "gain").standard_normal((plan.tiles, plan.classes)))
     return Chip(plan, seed, conductance, response._replace(step=np.where(stuck, 0, response.step)), gain, g_count)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from htmtwin.analog.crossbar.chip import Chip, Response
+from htmtwin.analog.crossbar.chip import Chip, PulseResponse
 from htmtwin.analog.crossbar.plan import MIN_STEP_V, Plan
 from htmtwin.analog.netlist import Floats
 from htmtwin.arrays import Bytes, Ints
@@ -42,7 +42,7 @@ class ActiveRows(NamedTuple):
         return tuple((bits[bits // rows == tile] % rows).tolist())
 
 
-class _Tile(NamedTuple):
+class _TileConstants(NamedTuple):
     rows: int
     wire_ohms: float
     select_ohms: float
@@ -53,7 +53,7 @@ class _Tile(NamedTuple):
     comparator_noise: float  # as a share of all that loads the sense line
 
 
-class _Rule(NamedTuple):
+class _LearningRule(NamedTuple):
     margin_steps: float
     share: float
     noise: float
@@ -91,7 +91,9 @@ def learn(chip: Chip, active: ActiveRows, labels: Ints, share: float, random: np
     margin = plan.design.memory.margin * chip.g_count / plan.g_step
     writes = np.zeros(chip.conductance.shape, dtype=np.int64)
     devices = chip.conductance, _cells(chip), chip.response, writes
-    rule = _Rule(margin, float(share), pulses.noise, pulses.write_noise * plan.device.step, plan.g_mid, plan.g_span / 2)
+    rule = _LearningRule(
+        margin, float(share), pulses.noise, pulses.write_noise * plan.device.step, plan.g_mid, plan.g_span / 2
+    )
     frames = *active, labels.astype(np.int64), random.permutation(len(labels))
     _learn(*frames, *devices, chip.gain * plan.g_step, _tile(chip, True), rule, random)
     return writes
@@ -112,11 +114,11 @@ def _cells(chip: Chip) -> _Singles:
     return (chip.conductance / (1 + chip.conductance * chip.plan.select_ohms)).astype(np.float32)
 
 
-def _tile(chip: Chip, noisy: bool) -> _Tile:
+def _tile(chip: Chip, noisy: bool) -> _TileConstants:
     plan, device = chip.plan, chip.plan.device
     resistances = device.array.wire_ohms, plan.select_ohms, plan.switch_ohms
     noises = noisy * device.read_noise * plan.g_max, noisy * COMPARATOR_NOISE_V / device.read_v
-    return _Tile(plan.rows, *resistances, plan.zero_code, plan.g_full + plan.g_ballast, *noises)
+    return _TileConstants(plan.rows, *resistances, plan.zero_code, plan.g_full + plan.g_ballast, *noises)
 
 
 # Without a test for zero before each division, the loops can be vectorised.
@@ -147,7 +149,7 @@ def _rows_on(bits: Ints, starts: Ints, rows: int, tiles: int) -> Ints:
 
 @_compiled
 def _convert(
-    bits: Ints, cells: _Singles, steps: Floats, tile: _Tile, random: np.random.Generator, codes: Bytes
+    bits: Ints, cells: _Singles, steps: Floats, tile: _TileConstants, random: np.random.Generator, codes: Bytes
 ) -> None:
     """One frame. Seen from any row, the rows before it are a triangle of conductances between a class's three lines.
 
@@ -183,7 +185,13 @@ def _convert(
 
 @_compiled
 def _convert_all(
-    bits: Ints, starts: Ints, cells: _Singles, steps: Floats, tile: _Tile, random: np.random.Generator, codes: Bytes
+    bits: Ints,
+    starts: Ints,
+    cells: _Singles,
+    steps: Floats,
+    tile: _TileConstants,
+    random: np.random.Generator,
+    codes: Bytes,
 ) -> None:
     for frame in range(len(codes)):
         _convert(bits[starts[frame] : starts[frame + 1]], cells, steps, tile, random, codes[frame])
@@ -197,11 +205,11 @@ def _learn(
     order: Ints,
     conductance: Floats,
     cells: _Singles,
-    response: Response,
+    response: PulseResponse,
     writes: Ints,
     steps: Floats,
-    tile: _Tile,
-    rule: _Rule,
+    tile: _TileConstants,
+    rule: _LearningRule,
     random: np.random.Generator,
 ) -> None:
     codes = np.empty(steps.shape, dtype=np.uint8)

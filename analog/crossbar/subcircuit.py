@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from htmtwin.analog.netlist import GROUND, Bench, Definition, Floats, Foreign, Source
+from htmtwin.analog.netlist import GROUND, Bench, Definition, Floats, Source, TextInstance
 from htmtwin.analog.runner import simulate_all
 from htmtwin.design.analog import Analog
 from htmtwin.design.device import Device
@@ -91,7 +91,7 @@ def staircases(device: Device) -> Staircases:
     starts = np.arange(len(levels)) * device.pulse_s
     times = np.stack([starts + device.pulse_s / 100, starts + device.pulse_s], axis=1).ravel()
     source = Source("top", ((0.0, 0.0), *zip(times.tolist(), levels.repeat(2).tolist(), strict=True)))
-    part = Foreign("device", definition(device.spice), ("top", GROUND))
+    part = TextInstance("device", definition(device.spice), ("top", GROUND))
     analog = Analog()
     bench = Bench("device", analog, (part,), (source,), (), times[-1], device.pulse_s / 20, analog.temperature_c)
     [waves] = simulate_all([bench], f"the subcircuit of {device.name}", 1)

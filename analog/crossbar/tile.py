@@ -20,10 +20,10 @@ from htmtwin.analog.netlist import (
     Block,
     Capacitor,
     Definition,
-    Foreign,
     Instance,
     Part,
     Resistor,
+    TextInstance,
     Transistor,
     numbered,
 )
@@ -149,10 +149,10 @@ def shunt_ohms(plan: Plan) -> float:
     return SHUNT_SHARE / plan.g_max
 
 
-def _live_device(chip: Chip, at: tuple[int, int, int], top: str, bottom: str) -> Foreign:
+def _live_device(chip: Chip, at: tuple[int, int, int], top: str, bottom: str) -> TextInstance:
     plan, device = chip.plan, chip.plan.device
     if device.spice:
-        return Foreign(bottom, definition(device.spice), (top, bottom))
+        return TextInstance(bottom, definition(device.spice), (top, bottom))
     weight, step, lower, upper = (float(values[at]) for values in chip.response)
 
     def rate(bound: float, volts: float) -> float:
@@ -168,4 +168,4 @@ def _live_device(chip: Chip, at: tuple[int, int, int], top: str, bottom: str) ->
         "fall": rate(lower, device.reset_v),
         "still": device.still_v,
     }
-    return Foreign(bottom, SOFT_BOUNDS, (top, bottom), tuple(parameters.items()))
+    return TextInstance(bottom, SOFT_BOUNDS, (top, bottom), tuple(parameters.items()))

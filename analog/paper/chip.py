@@ -134,7 +134,7 @@ def sample_chip(plan: Plan, generator: np.random.Generator) -> Chip:
     return replace(chip, **sampled)
 
 
-def sample_still_chip(plan: Plan, generator: np.random.Generator) -> Chip:
+def sample_spice_chip(plan: Plan, generator: np.random.Generator) -> Chip:
     """A chip for ngspice, where devices keep their parameters: aged throughout, with one write draw in each cell."""
     chip = sample_chip(plan, generator)
     written = log_normal(generator, plan.design.analog.variation.write_sigma, chip.cell.on.shape)

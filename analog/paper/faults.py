@@ -1,10 +1,9 @@
 """Faults to plant in a bench, to show that the checks notice them."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from htmtwin.analog.netlist import Bench, Instance, Memristor, Part
+from htmtwin.analog.netlist import Bench, Instance, Memristor, Part, edited
 
 
 def _stick_cell_device(part: Part) -> Part:
@@ -20,8 +19,8 @@ def _swap_comparator_inputs(part: Part) -> Part:
 
 # For each fault: the top-level instance that gets it, and what it does to a part in there.
 _EDITS: dict[str, tuple[str, Callable[[Part], Part]]] = {
-    "stuck-memristor": (r"memory0_0", _stick_cell_device),
-    "swapped-inputs": (r"inhibition0", _swap_comparator_inputs),
+    "stuck-memristor": ("memory0_0", _stick_cell_device),
+    "swapped-inputs": ("inhibition0", _swap_comparator_inputs),
 }
 FAULTS = (*_EDITS, "no-convergence")
 
@@ -30,12 +29,6 @@ def plant(fault: str | None, bench: Bench) -> Bench:
     """The bench with one of `FAULTS`, if it holds the block that the fault is in."""
     if fault is None or fault == "no-convergence":
         return replace(bench, unsolvable=bool(fault))
-    pattern, edit = _EDITS[fault]
-    parts = [_edited(part, edit) if re.fullmatch(pattern, part.name) else part for part in bench.parts]
+    instance, edit = _EDITS[fault]
+    parts = [edited([part], edit)[0] if part.name == instance else part for part in bench.parts]
     return replace(bench, parts=tuple(parts))
-
-
-def _edited(part: Part, edit: Callable[[Part], Part]) -> Part:
-    if isinstance(part, Instance):
-        part = replace(part, block=replace(part.block, parts=tuple(_edited(inner, edit) for inner in part.block.parts)))
-    return edit(part)

@@ -14,7 +14,7 @@ MOST_LINES = 3
 
 
 @dataclass(frozen=True)
-class Covered:
+class BannerRow:
     """One model's row of the banner: the worst status of its runs, and a line for each of the first few."""
 
     name: str
@@ -64,7 +64,7 @@ def scope_of(run: Run) -> tuple[str, bool] | None:
     return f"{_design_name(run)}: {'; '.join(filter(None, done))}.{left}", bool(gaps)
 
 
-def covered(scopes: list[tuple[Run, str, bool]]) -> list[Covered]:
+def covered(scopes: list[tuple[Run, str, bool]]) -> list[BannerRow]:
     """The banner's rows, from the runs in the order shown, each with what `scope_of` gave."""
     rows = []
     for backend, name in MODELS.items():
@@ -72,7 +72,7 @@ def covered(scopes: list[tuple[Run, str, bool]]) -> list[Covered]:
         own.sort(key=lambda each: each[0].status == "passed")
         status = "not run" if not own else "partly checked" if own[0][0].status == "passed" and own[0][2] else None
         more = [f"There are {len(own) - MOST_LINES:,} more under Runs."] * (len(own) > MOST_LINES)
-        rows.append(Covered(name, status or own[0][0].status, [*(line for _, line, _ in own[:MOST_LINES]), *more]))
+        rows.append(BannerRow(name, status or own[0][0].status, [*(line for _, line, _ in own[:MOST_LINES]), *more]))
     return rows
 
 

@@ -22,11 +22,11 @@ from htmtwin.report.packing import PackedFrames, pack_frames, side_by_side
 from htmtwin.report.pictures import add_pictures
 from htmtwin.report.runs import Run, Status, find_runs
 from htmtwin.report.traces import has_traces
-from htmtwin.report.verdict import Verdict, judge
+from htmtwin.report.verdict import Verdict, overall_verdict
 
 MAX_RUNS = 1000
 # What a damaged or hand-edited file raises on its way through the layouts.
-DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
+READ_ERRORS = (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def write_report(folder: Path = Path("build"), page: Path | None = None, frames:
     cards.sort(key=lambda card: _rank(card.run))
     add_pictures(cards)
     groups = sorted(side_by_side(packs), key=_group_rank)
-    report = Report(page, judge([card.run for card in cards]), [card.run for card in cards])
+    report = Report(page, overall_verdict([card.run for card in cards]), [card.run for card in cards])
     with atomic_path(page) as partial:
         # A file's name need not be valid text.
         partial.write_text(_render(folder, report, cards, packs, groups), encoding="utf-8", errors="replace")
@@ -78,13 +78,13 @@ def _group_rank(group: list[PackedFrames]) -> tuple[bool, int, int]:
 def _read(run: Run, traced: int, frames: Sequence[range]) -> tuple[Card, list[PackedFrames]]:
     try:
         card = make_card(run)
-    except DAMAGE as error:
+    except READ_ERRORS as error:
         return Card(_damaged(replace(run, result={}), "result.json", error)), []
     if run.command == "sim" and not has_traces(run):
         card.elements.append(Note("This run left no traces. To see its frames, run it again with --all-traces."))
     try:
         packs = pack_frames(run, traced, frames)
-    except DAMAGE as error:
+    except READ_ERRORS as error:
         return replace(card, run=_damaged(run, "Its frames", error)), []
     # Only the hardware must agree in every bit; the circuits have a tolerance.
     for pack in packs if run.status == "passed" else ():

@@ -91,7 +91,7 @@ def _read(folder: Path, name: str) -> Run:
         provenance = Provenance.model_validate(result.pop("run"))
         result = upgraded(provenance.command, result)
         backend = next((check["backend"] for check in stored_checks(result).values()), None)
-        return Run(folder, name, *_judge(provenance, result), result, provenance, backend)
+        return Run(folder, name, *_status(provenance, result), result, provenance, backend)
     except ValidationError as error:
         reason = f"its run.{error.errors()[0]['loc'][0]} is missing or wrong"
     except (OSError, ValueError, RecursionError) as error:
@@ -107,7 +107,7 @@ def stored_checks(result: dict[str, Any]) -> dict[str, dict[str, Any]]:
     return {name: each for name, each in checks.items() if "backend" in each} if isinstance(checks, dict) else {}
 
 
-def _judge(provenance: Provenance, result: dict[str, Any]) -> tuple[Status, str | None]:
+def _status(provenance: Provenance, result: dict[str, Any]) -> tuple[Status, str | None]:
     passed = result.get("passed")
     if not isinstance(passed, bool) and (passed is not None or "backend" in result):
         raise ValueError("'passed' must be true or false")

@@ -17,7 +17,7 @@ class Verdict:
     passed: bool | None
 
 
-def judge(runs: Sequence[Run]) -> Verdict:
+def overall_verdict(runs: Sequence[Run]) -> Verdict:
     """A pass takes at least one check, and no run that failed, did not finish or cannot be read."""
     counts = Counter(run.status for run in runs)
     troubles = {

@@ -188,6 +188,7 @@ def _jobs(chip: Chip, held: Chip, active: ActiveRows, scores: Floats | Ints, opt
     write = write_trial(held, Tile(busiest, tuple(dict.fromkeys([rows[0], rows[-1]])), best, live=True))
     jobs += [Job("write and verify", "crossbar", corner, partial(write, corner)) for corner in options.corners]
     for corner in options.corners[1:]:
+        # From the busiest tile to one two thirds down, since the quietest have no row on.
         for place in np.unique(np.linspace(0, 2 * (len(order) - 1) // 3, CORNER_READS).astype(int)):
             read("reads", corner, frame, order[place])
     for each, index in np.ndindex(active.frames, plan.tiles):

@@ -34,7 +34,7 @@ from htmtwin.sim.result import CheckResult
 from htmtwin.sim.scoreboard import compare_stages
 
 MAX_DEVICES, MAX_CONVERTERS, MAX_DEVICE_CLOCKS = 4096, 64, 20_000_000
-SHARE_SIGMAS = 5
+SHARE_SIGMAS = 5  # the rows pulsed are a random draw, and a sound control must not fail by chance
 
 
 def check_size(plan: Plan, frames: int) -> None:
@@ -108,7 +108,7 @@ def run_crossbar_mixed(
         return mixed_result(workload, seen, [], **known)
     log, checks, corrections = PinLog(chip, tiles, seen.volts, sizes.pulse_clocks), [], 0
     with contextlib.suppress(PinsDiffer):
-        expected, corrections = _follow(log, np.asarray(ideal["sdr"].values), workload.train.labels, margin)
+        expected, corrections = _expected_stages(log, np.asarray(ideal["sdr"].values), workload.train.labels, margin)
         lengths = design.stage_lengths | {"flags": 1}
         observed = {stage: seen.stages[stage] for stage in expected}
         checks.append(Check("control", "codes, scores and verdicts", compare_stages(expected, observed, lengths)))
@@ -147,6 +147,7 @@ def _coupling(chip: Chip, tiles: Sequence[Tile], fault: str | None) -> Coupling:
         "select": [f"select{label}" for label in range(plan.classes)],
         **{pin: [pin] for pin in ("read", "zero", *WRITES)},
     }
+    # A converter's pins run from its top bit, and a port's from bit 0. The fault leaves them the wrong way round.
     order = 1 if fault == "swapped-inputs" else -1
     codes = [pin for tile in tiles for label in tile.classes for pin in tile.code_pins(plan, label)[::order]]
     return Coupling(
@@ -161,7 +162,7 @@ def _coupling(chip: Chip, tiles: Sequence[Tile], fault: str | None) -> Coupling:
     )
 
 
-def _follow(log: PinLog, codes: Ints, labels: Ints, margin: int) -> tuple[Stages, int]:
+def _expected_stages(log: PinLog, codes: Ints, labels: Ints, margin: int) -> tuple[Stages, int]:
     """What the Verilog owes for the converter codes that ngspice gave it, and the number of corrections."""
     rivals, scores, corrections = [], [], 0
     for frame, code in enumerate(codes):

@@ -31,7 +31,7 @@ def weight_nodes(chip: Chip, tiles: Sequence[Tile]) -> list[str]:
 
 
 class PinLog:
-    """Walks through the clocks that ngspice ran. Each call says what the control owed next, and checks it."""
+    """Walks through the clocks that ngspice ran. Each call says what is due next from the control, and checks it."""
 
     def __init__(self, chip: Chip, tiles: Sequence[Tile], volts: Mapping[str, Floats], pulse_clocks: int) -> None:
         self._chip, self._tiles, self._volts, self._pulse_clocks = chip, tiles, volts, pulse_clocks
@@ -90,11 +90,11 @@ class PinLog:
         return found
 
     def _expect(self, frame: int, phases: Sequence[Phase]) -> None:
-        for owed in phases:
+        for due in phases:
             seen = self._phases[self._clock] if self._clock < len(self._phases) else Phase()
             self._phase_check.count("phases", 1)
-            if seen != owed:
-                missing, extra = (" ".join(sorted(pins)) or None for pins in (owed - seen, seen - owed))
+            if seen != due:
+                missing, extra = (" ".join(sorted(pins)) or None for pins in (due - seen, seen - due))
                 self._phase_check.fail(Mismatch(frame, "phases", self._clock, missing, extra, reason="other pins high"))
                 raise PinsDiffer
             self._clock += 1

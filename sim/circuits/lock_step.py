@@ -64,7 +64,7 @@ class Coupling:
 
 
 @dataclass(frozen=True)
-class Seen:
+class Observed:
     """What the Verilog's ports showed, and the `state` that was read back from it, as one array.
 
     `volts` has each probe at the end of every clock that ngspice ran.
@@ -77,7 +77,7 @@ class Seen:
     early_end: Mismatch | None
 
 
-def run_in_lock_step(core: wiring.Component, coupling: Coupling, workload: Workload, out: Path) -> Seen:
+def run_in_lock_step(core: wiring.Component, coupling: Coupling, workload: Workload, out: Path) -> Observed:
     """Send a workload through a core and its circuit, leaving its inputs, htm_mixed.v and voltages.csv in `out`."""
     ngspice_library()
     for name in OUTPUTS:
@@ -100,7 +100,7 @@ def run_in_lock_step(core: wiring.Component, coupling: Coupling, workload: Workl
     write_text(out / VOLTAGES, text)
     header, *rows = (line.split(",") for line in text.splitlines())
     replies, fault = last.events["m_ctrl"], last.fault
-    return Seen(
+    return Observed(
         ports.observe(log, frames),
         replies.columns["tdata"].view(value_dtype(core.interface.state_bits, True))[:, 0],
         dict(zip(header, np.array(rows, dtype=float).reshape(-1, len(header)).T, strict=True)),
@@ -119,7 +119,7 @@ def golden_stages(design: PipelineDesign, training: Mapping[str, Ints], testing:
     )
 
 
-def write_traces(design: PipelineDesign, golden: Stages, seen: Seen, shared: Container[str], out: Path) -> None:
+def write_traces(design: PipelineDesign, golden: Stages, seen: Observed, shared: Container[str], out: Path) -> None:
     """Write golden.jsonl, and in mixed.jsonl the stages that are `shared`: they mean the same in both."""
     for name, stages, wanted in (("golden", golden, golden), ("mixed", seen.stages, shared)):
         order = {stage: size for stage, size in design.stage_lengths.items() if stage in golden and stage in wanted}
@@ -127,7 +127,7 @@ def write_traces(design: PipelineDesign, golden: Stages, seen: Seen, shared: Con
             writer.write(records(stages, order, 0))
 
 
-def mixed_result(workload: Workload, seen: Seen, checks: list[Check], **known: Any) -> CheckResult:
+def mixed_result(workload: Workload, seen: Observed, checks: list[Check], **known: Any) -> CheckResult:
     """The result of a run with these checks and the `known` fields. It fails if the run ended early."""
     result = CheckResult(
         frames=len(workload), trained=len(workload.train), test_cycles=seen.clocks, backend="mixed", **known

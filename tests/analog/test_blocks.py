@@ -9,20 +9,20 @@ from htmtwin.analog.mismatch import with_mismatch
 from htmtwin.analog.netlist import Source
 from htmtwin.analog.paper.benches import chain_bench, pooler_bench
 from htmtwin.analog.paper.block_benches import matcher_bench, reads_bench, staircase_bench, transfer_bench
-from htmtwin.analog.paper.chip import nominal_chip, sample_still_chip
+from htmtwin.analog.paper.chip import nominal_chip, sample_spice_chip
 from htmtwin.analog.paper.margins import ideal_margins
 from htmtwin.analog.paper.plan import Plan
 from htmtwin.analog.spice import simulate
 from htmtwin.errors import InputError
 from htmtwin.golden.block import BlockPipeline
 from htmtwin.sim.circuits.paper import checks
-from htmtwin.sim.circuits.paper.stimuli import Tile, made_up_blocks
+from htmtwin.sim.circuits.paper.stimuli import Tile, directed_blocks
 
 LOW_SUPPLY = CORNERS[1]
 
 
 def pooler_checks(chip, corner=NOMINAL):
-    patterns = made_up_blocks(chip.plan)
+    patterns = directed_blocks(chip.plan)
     waves = simulate(pooler_bench(chip, np.concatenate([patterns, patterns[1:2]]), corner))
     return checks.check_pooler(chip.plan, patterns, patterns[1:2], waves, corner)
 
@@ -39,7 +39,7 @@ def test_pooler_with_offsets_and_matcher_at_each_corner(corner):
 @pytest.mark.parametrize("corner", PROCESS_CORNERS, ids=lambda corner: corner.name)
 def test_the_comparators_cancel_the_mismatch_of_all_their_transistors(corner):
     plan = one_block({"analog.variation.offset_v": 0.01})
-    bench = transfer_bench(sample_still_chip(plan, np.random.default_rng(0)), corner)
+    bench = transfer_bench(sample_spice_chip(plan, np.random.default_rng(0)), corner)
     waves = simulate(replace(bench, parts=with_mismatch(bench.parts, np.random.default_rng(1))))
     (check,) = checks.check_bias(plan, waves, corner)
     assert check.comparison.values_compared == 4
@@ -48,7 +48,7 @@ def test_the_comparators_cancel_the_mismatch_of_all_their_transistors(corner):
 
 def test_the_made_up_blocks_press_on_the_dead_band_from_outside():
     plan = one_block()
-    margins = ideal_margins(plan, BlockPipeline(plan.design).pool(made_up_blocks(plan))["overlap"])
+    margins = ideal_margins(plan, BlockPipeline(plan.design).pool(directed_blocks(plan))["overlap"])
     assert np.count_nonzero((margins.volts > plan.dead_band_v) & (margins.volts < 1.1 * plan.dead_band_v)) == 24
     assert margins.tie.all(axis=1).sum() >= 6
     assert not (margins.tie & margins.in_band).any()
@@ -118,7 +118,7 @@ def test_every_cell_and_matcher_of_a_sampled_chip_is_checked():
 
 
 def chain_checks(chip):
-    tile = Tile(chip.plan, made_up_blocks(chip.plan)[1:3], np.zeros(1, dtype=np.int64), 0, 0)
+    tile = Tile(chip.plan, directed_blocks(chip.plan)[1:3], np.zeros(1, dtype=np.int64), 0, 0)
     bench = chain_bench(chip, tile.images, tile.labels)
     return checks.check_chain(tile, bench, simulate(bench), NOMINAL)
 
@@ -140,7 +140,7 @@ def test_ngspice_draws_read_noise_for_each_device_and_read_from_the_chips_seed()
     plan = one_block({"analog.variation.read_noise": 0.02})
 
     def levels(seed):
-        waves = simulate(reads_bench(sample_still_chip(plan, np.random.default_rng(seed)), 30))
+        waves = simulate(reads_bench(sample_spice_chip(plan, np.random.default_rng(seed)), 30))
         return waves.sample(["level"], (np.arange(30) + 1.48) * 2e-6)[:, 0]
 
     first = levels(0)

@@ -3,7 +3,7 @@ import pytest
 from circuits import circuit_design, one_block, random_images, words
 
 from htmtwin.analog.paper.benches import pooler_bench, sample_times
-from htmtwin.analog.paper.chip import nominal_chip, sample_chip, sample_still_chip
+from htmtwin.analog.paper.chip import nominal_chip, sample_chip, sample_spice_chip
 from htmtwin.analog.paper.fast import FastCircuit
 from htmtwin.analog.paper.plan import Plan
 from htmtwin.analog.spice import simulate
@@ -30,7 +30,7 @@ def test_nominal_devices_give_the_golden_model(keys):
 def test_comparator_inputs_equal_ngspices_on_very_uneven_devices():
     uneven = {"device_sigma": 0.4, "stuck_fraction": 0.1, "drift": 0.05}
     plan = one_block({"analog.variation": uneven, "analog.device.on_off_ratio": 10})
-    chip, images = sample_still_chip(plan, np.random.default_rng(0)), random_images(plan, 20)
+    chip, images = sample_spice_chip(plan, np.random.default_rng(0)), random_images(plan, 20)
     nodes = ["overlap0", "overlap1", "overlap2", "overlap3", "mean0"]
     volts = simulate(pooler_bench(chip, images)).sample(nodes, sample_times(plan, 20))
     assert FastCircuit(chip).leads(images) == pytest.approx(volts[:, :4] - volts[:, 4:], abs=2e-5)

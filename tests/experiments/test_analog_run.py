@@ -68,7 +68,7 @@ def test_each_chip_is_one_chip_in_every_bench_and_the_first_to_fail_is_shown(tmp
         chip = nominal_chip(plan)
         return replace(chip, pooler_offset_v=np.array([0, 0, 0, next(offsets)]))
 
-    monkeypatch.setattr(jobs, "sample_still_chip", sample)
+    monkeypatch.setattr(jobs, "sample_spice_chip", sample)
     options = analog_run.Options(columns=4, decisions=4, reads=2, corners=(), seed=3, jobs=1, chips=2)
     result = analog_run.run_analog(design, words(design, 1, 1), tmp_path, options).as_dict()
     assert (result["passed"], result["yield"], result["chip_seed"]) == (False, 0.5, 4)

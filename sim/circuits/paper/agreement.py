@@ -11,7 +11,7 @@ import numpy as np
 from htmtwin.analog.corners import NOMINAL
 from htmtwin.analog.netlist import numbered
 from htmtwin.analog.paper.benches import chain_bench, pooler_bench, sample_times, supply_v
-from htmtwin.analog.paper.chip import sample_still_chip
+from htmtwin.analog.paper.chip import sample_spice_chip
 from htmtwin.analog.paper.fast import FastCircuit
 from htmtwin.analog.paper.plan import Plan
 from htmtwin.analog.paper.readout import read_chain
@@ -60,9 +60,9 @@ def measure_agreement(
     agreement, trained = Agreement(), len(tile.labels)
     chains, poolers = [], []
     for generator in map(np.random.default_rng, seeds):
-        chains.append(sample_still_chip(tile.plan, generator))
+        chains.append(sample_spice_chip(tile.plan, generator))
         images = random_blocks(plan, all_images(workload), blocks, generator)
-        poolers.append((sample_still_chip(block, generator), images))
+        poolers.append((sample_spice_chip(block, generator), images))
     benches = [*(chain_bench(chip, tile.images, tile.labels) for chip in chains), *starmap(pooler_bench, poolers)]
     simulated = simulate_all(benches, "this design", jobs)
 

@@ -11,7 +11,7 @@ from htmtwin.analog.devices.reference import DEVICE_BENCHES, switching_bench
 from htmtwin.analog.netlist import Bench, Waves
 from htmtwin.analog.paper.benches import chain_bench, pooler_bench
 from htmtwin.analog.paper.block_benches import READS, matcher_bench, reads_bench, staircase_bench, transfer_bench
-from htmtwin.analog.paper.chip import Chip, nominal_chip, sample_still_chip
+from htmtwin.analog.paper.chip import Chip, nominal_chip, sample_spice_chip
 from htmtwin.analog.paper.faults import plant
 from htmtwin.analog.paper.plan import Plan
 from htmtwin.analog.spice import simulate
@@ -29,8 +29,8 @@ from htmtwin.sim.circuits.paper.stimuli import (
     all_images,
     check_size,
     cut_down,
+    directed_blocks,
     inkiest_tile,
-    made_up_blocks,
     random_blocks,
     side_by_side,
 )
@@ -67,7 +67,7 @@ def choose_tile(design: BlockDesign, workload: Workload, options: Options) -> Ti
 def all_jobs(design: BlockDesign, workload: Workload, tile: Tile, options: Options) -> list[Job]:
     """Sample the chip of `options.seed`. Gives its jobs at every corner, the repeated reads and the device models."""
     picking, sampling = np.random.default_rng(options.seed).spawn(2)
-    chip, count = sample_still_chip(tile.plan, sampling), -(-options.decisions // tile.plan.block_columns)
+    chip, count = sample_spice_chip(tile.plan, sampling), -(-options.decisions // tile.plan.block_columns)
     inked = random_blocks(Plan(design), all_images(workload), count, picking, inked_only=True)
     corners, fault = dict.fromkeys((NOMINAL, *options.corners)), options.fault
     jobs = [job for corner in corners for job in chip_jobs(chip, tile, inked, corner, fault)]
@@ -87,7 +87,7 @@ def chip_jobs(chip: Chip, tile: Tile, inked: Ints, corner: Corner, fault: str | 
     block, suffix = cut_down(chip.plan, 1, 1), "" if corner == NOMINAL else f"-{corner.name}"
     pooler = chip if chip.plan.varied else nominal_chip(block)
     copies = pooler.plan.design.code_bits // block.design.code_bits
-    patterns, inked = (side_by_side(pooler.plan, each) for each in (made_up_blocks(block).repeat(copies, 0), inked))
+    patterns, inked = (side_by_side(pooler.plan, each) for each in (directed_blocks(block).repeat(copies, 0), inked))
     chain = chain_bench(chip, tile.images, tile.labels, corner)
     pooling = pooler_bench(pooler, np.concatenate([patterns, inked]), corner)
     for name, owner, bench, check in (

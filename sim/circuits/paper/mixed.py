@@ -7,7 +7,7 @@ import numpy as np
 
 from htmtwin.analog.netlist import NEVER_S, numbered
 from htmtwin.analog.paper.benches import EDGE, SAMPLE, ZERO, pixel_nodes, pooler_bench
-from htmtwin.analog.paper.chip import sample_still_chip
+from htmtwin.analog.paper.chip import sample_spice_chip
 from htmtwin.analog.paper.faults import plant
 from htmtwin.analog.paper.plan import Plan
 from htmtwin.arrays import Ints
@@ -98,7 +98,7 @@ def _clocks(design: BlockDesign, share: float) -> int:
 
 def _coupling(plan: Plan, seed: int, fault: str | None) -> Coupling:
     design, analog, image = plan.design, plan.design.analog, plan.design.image
-    bench = pooler_bench(sample_still_chip(plan, np.random.default_rng(seed)), None)
+    bench = pooler_bench(sample_spice_chip(plan, np.random.default_rng(seed)), None)
     # A pause overshoots by up to one time step, which this keeps within half a clock.
     bench = replace(bench, stop_s=NEVER_S, max_step_s=CLOCK_S / 2, states=False)
     grey_v, nodes = analog.pixel_v / image.max_pixel, [pixel_nodes(plan, each) for each in range(design.code_bits)]

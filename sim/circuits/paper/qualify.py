@@ -16,7 +16,7 @@ from htmtwin.design.analog import Analog, Variation
 from htmtwin.errors import InputError
 from htmtwin.progress import announce
 from htmtwin.sim.circuits.checks import compare
-from htmtwin.sim.circuits.paper.stimuli import Tile, cut_down, made_up_blocks
+from htmtwin.sim.circuits.paper.stimuli import Tile, cut_down, directed_blocks
 
 LEAST_BIAS_V = 1e-3  # with the default `analog` keys, the circuit is known to work down to this
 LEVEL_TOLERANCE, TRIP_TOLERANCE = 0.2, 0.3  # shares of a step, and of the bias
@@ -41,7 +41,7 @@ def _simulate(block: Plan, workers: int | None) -> None:
     from htmtwin.sim.circuits.paper.jobs import chip_jobs
 
     announce("This is not the default circuit, so ngspice first checks that the fast model describes it")
-    images = made_up_blocks(block)[1:3]
+    images = directed_blocks(block)[1:3]
     tile = Tile(block, images, np.zeros(1, dtype=np.int64), 0, 0)
     findings = findings_of(list(chip_jobs(nominal_chip(block), tile, images, NOMINAL)), workers)
     checks = [check for each in findings for check in each.checks]

@@ -108,7 +108,7 @@ def side_by_side(plan: Plan, blocks: Ints) -> Ints:
     return filled.swapaxes(2, 3).reshape(-1, *shape)
 
 
-def made_up_blocks(block: Plan) -> Ints:
+def directed_blocks(block: Plan) -> Ints:
     """Images of one inhibition block that real data seldom gives.
 
     They are the black and white truth tables of the columns and of one column's pixels, exact ties from black to

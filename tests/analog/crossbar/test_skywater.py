@@ -11,7 +11,7 @@ from htmtwin.analog.crossbar.loading import load_device
 from htmtwin.analog.crossbar.plan import Plan
 from htmtwin.analog.crossbar.subcircuit import definition
 from htmtwin.analog.crossbar.tile import Tile
-from htmtwin.analog.netlist import GROUND, Bench, Foreign, Source
+from htmtwin.analog.netlist import GROUND, Bench, Source, TextInstance
 from htmtwin.analog.spice import simulate
 from htmtwin.design import load_design
 from htmtwin.design.analog import Analog
@@ -50,7 +50,7 @@ def test_the_subcircuit_follows_the_foundrys_equations(device, pulses):
     for volts, seconds in [*pulses, (0.2, 1e-7)]:
         points += [(points[-1][0] + 1e-10, volts), (points[-1][0] + seconds, volts)]
         filament = foundry_model(volts, seconds, filament)
-    part, stop_s = Foreign("cell", definition(device.spice), ("top", GROUND)), points[-1][0]
+    part, stop_s = TextInstance("cell", definition(device.spice), ("top", GROUND)), points[-1][0]
     bench = Bench("cell", Analog(), (part,), (Source("top", tuple(points)),), (), stop_s, stop_s / 2000, 27.0)
     assert THINNEST < filament < 0.95 * THICKEST
     assert simulate(replace(bench, options="reltol=1e-4")).amps["top"][-1] == pytest.approx(
