@@ -13,7 +13,7 @@ from htmtwin.data.strokes import stroke_width
 
 Strokes = list[NDArray[Any]]  # each a row of points x + iy, within about 1 of the origin
 
-_FINER = 3  # marks are drawn this much larger, so that their edges are smooth
+_OVERSAMPLING = 3  # marks are drawn this much larger, so that their edges are smooth
 _SHARES = {"touching": 9, "turned": 3, "scribble": 5, "doodle": 4, "coil": 2, "sticks": 2}
 _SHARES |= dict.fromkeys(("struck", "dot", "cross", "dash"), 1)
 _TURNS: dict[str, Callable[[Bytes], Bytes]] = {
@@ -74,14 +74,14 @@ def _touching(first: Bytes, second: Bytes, generator: Generator) -> Bytes:
 
 
 def _drawn(strokes: Strokes, side: int, pen: float) -> Bytes:
-    image = Image.new("L", (2 * side * _FINER, side * _FINER))
-    draw, radius = ImageDraw.Draw(image), pen * _FINER / 2
+    image = Image.new("L", (2 * side * _OVERSAMPLING, side * _OVERSAMPLING))
+    draw, radius = ImageDraw.Draw(image), pen * _OVERSAMPLING / 2
     for stroke in strokes:
-        points = [(point.real, point.imag) for point in ((0.36 * stroke + 1 + 0.5j) * side * _FINER).tolist()]
+        points = [(point.real, point.imag) for point in ((0.36 * stroke + 1 + 0.5j) * side * _OVERSAMPLING).tolist()]
         draw.line(points, 255, round(2 * radius))
         for x, y in (points[0], points[-1]):
             draw.ellipse((x - radius, y - radius, x + radius, y + radius), 255)
-    return np.asarray(image.reduce(_FINER))
+    return np.asarray(image.reduce(_OVERSAMPLING))
 
 
 def _points(generator: Generator, count: int) -> NDArray[Any]:

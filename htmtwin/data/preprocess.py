@@ -20,7 +20,7 @@ Shape = tuple[int, int]
 
 BATCH_PIXELS = 1 << 18
 ASPECT_POWERS = {"keep": 1, "sqrt": 0.5, "stretch": 0}
-QUIET_GLYPHS = 5000  # fewer than this are done before a progress bar is of use
+GLYPHS_WITHOUT_BAR = 5000  # fewer than this are done before a progress bar is of use
 
 
 def to_frames(split: Split, indexes: Ints, design: Design, shape: Shape) -> Ints:
@@ -63,7 +63,7 @@ def _prepare(split: Split, indexes: Ints, design: Design, shape: Shape) -> tuple
 
     white = full_scale(peak) if peak > 127 else max(peak, 1)
     step = max(1, BATCH_PIXELS // math.prod(shape))
-    slow = len(indexes) > (20 if isinstance(images, ImageFiles) and not images.in_memory else QUIET_GLYPHS)
+    slow = len(indexes) > (20 if isinstance(images, ImageFiles) and not images.in_memory else GLYPHS_WITHOUT_BAR)
     with progress_bar("Preparing images", len(indexes), "image", show=slow) as bar:
         for start in range(0, len(indexes), step):
             batch = np.zeros((len(indexes[start : start + step]), *shape), dtype=np.float32)

@@ -25,12 +25,10 @@ def served(tmp_path, monkeypatch):
     with http.server.HTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=folder.parent)) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}"
-        files = tuple(
-            fetch.Download(
-                f"{address}/mnist", path.name, hashlib.sha256(gzip.decompress(path.read_bytes())).hexdigest()
-            )
+        files = {
+            f"{address}/mnist/{path.name}": hashlib.sha256(gzip.decompress(path.read_bytes())).hexdigest()
             for path in sorted(folder.iterdir())
-        )
+        }
         monkeypatch.setattr(fetch, "PUBLIC_SETS", {"mnist": fetch.PublicSet(fetch.PUBLIC_SETS["mnist"].terms, files)})
         monkeypatch.setenv("HTMTWIN_DATA", str(tmp_path / "my data"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")

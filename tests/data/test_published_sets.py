@@ -10,7 +10,9 @@ from htmtwin.data.sources import data_folder
     [("mnist", 60_000, 10_000, 10), ("hoda-digits", 60_000, 20_000, 10), ("ahcd", 13_440, 3_360, 28)],
 )
 def test_the_real_files_match_their_checksums_and_counts(name, train, test, classes):
-    files = {data_folder() / name / file.name: file.sha256 for file in fetch.PUBLIC_SETS[name].files}
+    files = {
+        data_folder() / name / url.rpartition("/")[2]: sha256 for url, sha256 in fetch.PUBLIC_SETS[name].files.items()
+    }
     if not all(path.exists() for path in files):
         pytest.skip(f"needs the full {name} data set")
     assert {path: fetch._checksum(path, name) for path in files} == files

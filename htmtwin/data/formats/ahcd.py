@@ -7,35 +7,36 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from htmtwin.data.formats.assembly import LabelledImages
 from htmtwin.data.formats.listing import Entry
-from htmtwin.data.formats.parts import Part
 from htmtwin.data.formats.tables import number, pixel_values, read_rows
 from htmtwin.errors import InputError
 
 ARABIC_LETTERS = tuple("ابتثجحخدذرزسشصضطظعغفقكلمنهوي")
 SIDE = 32
 
-_NAME = re.compile(r"csv(?P<role>train|test)(?P<holds>image|label).*\.csv", re.IGNORECASE)
+_NAME = re.compile(r"csv(?P<split>train|test)(?P<holds>image|label).*\.csv", re.IGNORECASE)
 
 
 def is_ahcd(entry: Entry) -> bool:
     return _NAME.fullmatch(entry.path.name) is not None
 
 
-def read_ahcd(entries: Sequence[Entry]) -> list[Part]:
+def read_ahcd(entries: Sequence[Entry]) -> list[LabelledImages]:
     """The splits whose files are among `entries`."""
     files = {
-        (named["role"].lower(), named["holds"].lower()): entry
+        (named["split"].lower(), named["holds"].lower()): entry
         for entry in entries
         if (named := _NAME.fullmatch(entry.path.name))
     }
     parts = []
-    for role in ("train", "test"):
-        images, labels = files.get((role, "image")), files.get((role, "label"))
+    for split in ("train", "test"):
+        images, labels = files.get((split, "image")), files.get((split, "label"))
         if images and labels:
             pixels = np.array([_glyph(row.cells, f"{images.where}, line {row.line:,}") for row in read_rows(images)])
             classes = np.array([_label(row.cells, f"{labels.where}, line {row.line:,}") for row in read_rows(labels)])
-            parts.append(Part(f"{images.where} and {labels.path.name}", pixels, classes, role, ARABIC_LETTERS))
+            where = f"{images.where} and {labels.path.name}"
+            parts.append(LabelledImages(where, pixels, classes, split, ARABIC_LETTERS))
         elif alone := images or labels:
             raise InputError(f"{alone.where} has no file of {'labels' if images else 'images'} beside it")
     return parts

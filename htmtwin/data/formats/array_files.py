@@ -13,15 +13,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from htmtwin.data.formats.listing import Entry, bounded_members
-from htmtwin.data.formats.parts import Part, Role, role_of
+from htmtwin.data.formats.assembly import LabelledImages
+from htmtwin.data.formats.listing import Entry, SplitName, bounded_members
 from htmtwin.data.formats.pixel_rows import is_one_hot
 from htmtwin.data.limits import MAX_FILE_BYTES, check_limit, decoding
 from htmtwin.errors import InputError
 
 LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
 
-_NPZ_PAIRS: tuple[tuple[str, str, Role | None], ...] = (
+_NPZ_PAIRS: tuple[tuple[str, str, SplitName | None], ...] = (
     ("x_train", "y_train", "train"),
     ("x_test", "y_test", "test"),
     ("x", "y", None),
@@ -31,7 +31,7 @@ _MAT_HEADER_BYTES, _MAT_COMPRESSED = 128, 15
 _MAT_TRIAL = "import io, sys, scipy.io; scipy.io.loadmat(io.BytesIO(sys.stdin.buffer.read()))"
 
 
-class OtherVariables(InputError):
+class NotHodaLayout(InputError):
     """A MATLAB file that is not laid out as HODA's is."""
 
 
@@ -47,23 +47,23 @@ def read_arrays(entry: Entry, what: str) -> dict[str, NDArray[Any]]:
         return arrays
 
 
-def read_npz(entry: Entry) -> list[Part]:
+def read_npz(entry: Entry) -> list[LabelledImages]:
     """The splits in an `.npz` file."""
     arrays = {name.lower(): array for name, array in read_arrays(entry, "an .npz file").items()}
-    parts: list[Part] = []
-    for x, y, role in _NPZ_PAIRS:
+    parts: list[LabelledImages] = []
+    for x, y, split in _NPZ_PAIRS:
         if (x in arrays) != (y in arrays):
             raise InputError(f"{entry.where} has {x if x in arrays else y} but no {y if x in arrays else x}")
-        if x in arrays and (role or not parts):
+        if x in arrays and (split or not parts):
             images, labels = _images(arrays[x], f"{entry.where}, {x}"), _labels(arrays[y], f"{entry.where}, {y}")
-            parts.append(Part(f"{entry.where}, {x} and {y}", images, labels, role or role_of(entry.path.name)))
+            parts.append(LabelledImages(f"{entry.where}, {x} and {y}", images, labels, split or entry.split))
     if not parts:
         found = ", ".join(arrays) or "no arrays"
         raise InputError(f"{entry.where} must hold x_train, y_train, x_test and y_test, but has {found}")
     return parts
 
 
-def read_mat(entry: Entry) -> Part:
+def read_mat(entry: Entry) -> LabelledImages:
     """A cell array `Data` of bitmaps, and their `labels`."""
     from scipy.io import loadmat
 
@@ -72,19 +72,19 @@ def read_mat(entry: Entry) -> Part:
         _check_mat_elements(data, entry.where)
         variables = {name.lower(): value for name, value in loadmat(io.BytesIO(data)).items()}
     if not {"data", "labels"} <= variables.keys() or variables["data"].dtype != object:
-        raise OtherVariables(f"{entry.where} must hold 'Data', a cell array of bitmaps, and 'labels'")
+        raise NotHodaLayout(f"{entry.where} must hold 'Data', a cell array of bitmaps, and 'labels'")
     images = list(variables["data"].ravel())
     for number, image in enumerate(images, start=1):
         if not isinstance(image, np.ndarray) or image.ndim != 2 or image.dtype.kind not in "biuf" or image.size == 0:
             raise InputError(f"{entry.where}, record {number:,}: the cell is not a bitmap")
-    return Part(entry.where, images, np.ravel(variables["labels"]), role_of(entry.path.name))
+    return LabelledImages(entry.where, images, np.ravel(variables["labels"]), entry.split)
 
 
 def _check_mat_elements(data: bytes, where: str) -> None:
     """SciPy sets no limit to what it unpacks, and damaged bytes can crash it outright."""
     order = {b"IM": "<", b"MI": ">"}.get(data[_MAT_HEADER_BYTES - 2 : _MAT_HEADER_BYTES])
     if order is None or data.startswith(b"MATLAB 7.3"):
-        raise OtherVariables(f"{where} is not a MATLAB file of version 5 to 7; save it with -v7")
+        raise NotHodaLayout(f"{where} is not a MATLAB file of version 5 to 7; save it with -v7")
     position, unpacked, checksummed = _MAT_HEADER_BYTES, 0, True
     while position < len(data):
         kind, length = struct.unpack(f"{order}II", data[position : position + 8].ljust(8, b"\xff"))

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from htmtwin.arrays import Bytes
+from htmtwin.data.formats.assembly import LabelledImages
 from htmtwin.data.formats.listing import Entry
-from htmtwin.data.formats.parts import Part, role_of
 from htmtwin.data.limits import MAX_FILE_BYTES, MAX_GLYPHS, check_limit
 from htmtwin.errors import InputError
 
@@ -34,7 +34,7 @@ class _Header:
     uncounted: int = 0  # bytes of each payload that its length field may leave out
 
 
-def read_cdb(entry: Entry) -> Part:
+def read_cdb(entry: Entry) -> LabelledImages:
     """Every record of a `.cdb` file of either layout, with bright ink."""
     data, where = entry.read(), entry.where
     header = _header(data, where)
@@ -55,7 +55,7 @@ def read_cdb(entry: Entry) -> Part:
             room[label] -= 1
             if room[label] < 0:
                 raise InputError(f"{where}, record {number:,}: more records have label {label} than the header counts")
-    return Part(where, images, np.array(labels, dtype=np.int64), role_of(entry.path.name), header.alphabet)
+    return LabelledImages(where, images, np.array(labels, dtype=np.int64), entry.split, header.alphabet)
 
 
 def _header(data: bytes, where: str) -> _Header:

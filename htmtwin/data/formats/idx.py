@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from htmtwin.data.formats.listing import Entry
-from htmtwin.data.formats.parts import Part, Role, role_of
+from htmtwin.data.formats.assembly import LabelledImages
+from htmtwin.data.formats.listing import Entry, SplitName
 from htmtwin.data.formats.pixel_rows import is_one_hot
 from htmtwin.data.formats.tables import read_rows
 from htmtwin.data.limits import MAX_FILE_BYTES, MAX_GLYPHS, check_limit, decoding
@@ -45,16 +45,16 @@ def idx_pairs(entries: Sequence[Entry]) -> list[list[Entry]]:
     They belong together if their names agree but for the words that say what they hold or, failing that, if they are
     all that a folder has for a split. Of copies of a file, gzipped or not, one is read.
     """
-    named: dict[tuple[str, Role | None], dict[bool, Entry]] = {}
+    named: dict[tuple[str, SplitName | None], dict[bool, Entry]] = {}
     for entry in entries:
         if dimensions := idx_dimensions(entry):
-            pair = named.setdefault((_set_name(entry), split_of(entry)), {})
+            pair = named.setdefault((_set_name(entry), entry.split), {})
             first = pair.setdefault(dimensions == 3, entry)
             if first is not entry and _first_bytes(first, 1 << 12) != _first_bytes(entry, 1 << 12):
                 raise InputError(f"{first.where} and {entry.where} are of more than one data set; give one of them")
     pairs = [pair for pair in named.values() if len(pair) == 2]
-    for role in ("train", "test", None):
-        alone = [pair for (_, split), pair in named.items() if split == role and len(pair) == 1]
+    for split in ("train", "test", None):
+        alone = [pair for (_, its), pair in named.items() if its == split and len(pair) == 1]
         pairs += [alone[0] | alone[1]] if len(alone) == 2 and alone[0].keys() != alone[1].keys() else alone
     return [[pair[is_images] for is_images in (True, False) if is_images in pair] for pair in pairs]
 
@@ -63,11 +63,7 @@ def _set_name(entry: Entry) -> str:
     return _HOLDS.sub("", entry.path.name.lower())
 
 
-def split_of(entry: Entry) -> Role | None:
-    return role_of(entry.path.name) or role_of(entry.path.parent.name)
-
-
-def read_idx_pair(pair: Sequence[Entry], beside: Sequence[Entry]) -> Part:
+def read_idx_pair(pair: Sequence[Entry], beside: Sequence[Entry]) -> LabelledImages:
     """One of the `idx_pairs`."""
     if len(pair) == 1:
         lacking = "labels" if idx_dimensions(pair[0]) == 3 else "images"
@@ -78,7 +74,8 @@ def read_idx_pair(pair: Sequence[Entry], beside: Sequence[Entry]) -> Part:
         classes = classes.argmax(axis=1) if is_one_hot(classes) else classes[:, 0]
     if _set_name(images) != _set_name(labels):
         announce(f"{images.where} takes its labels from {labels.path.name}")
-    return Part(f"{images.where} and {labels.path.name}", pixels, _named(classes, images, beside), split_of(images))
+    where = f"{images.where} and {labels.path.name}"
+    return LabelledImages(where, pixels, _named(classes, images, beside), images.split)
 
 
 def _named(labels: NDArray[Any], images: Entry, beside: Sequence[Entry]) -> NDArray[Any]:

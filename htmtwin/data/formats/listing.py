@@ -3,17 +3,31 @@
 import contextlib
 import functools
 import os
+import re
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Literal
 
 from htmtwin.data.limits import MAX_ARCHIVE_BYTES, MAX_FILE_BYTES, MAX_GLYPHS, check_limit, decoding
 from htmtwin.errors import InputError
 
-_STRAY = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
+_SYSTEM_FILES = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
 _UTF8_NAME_FLAG = 0x800
+
+SplitName = Literal["train", "test"]
+
+_SPLIT_NAMES: dict[SplitName, re.Pattern[str]] = {
+    "train": re.compile(r"(?<![a-z])train(?:ing)?(?:set|data|images?|labels?)?(?![a-z])|\.tra$"),
+    "test": re.compile(r"(?<![a-z])(?:csv)?(?:test(?:ing)?|t10k)(?:set|data|images?|labels?)?(?![a-z])|\.tes$"),
+}
+
+
+def split_named(name: str) -> SplitName | None:
+    """The split that a name says it is, if it says so."""
+    splits = [split for split, pattern in _SPLIT_NAMES.items() if pattern.search(name.lower())]
+    return splits[0] if len(splits) == 1 else None
 
 
 @dataclass(frozen=True)
@@ -28,6 +42,11 @@ class Entry:
     @property
     def suffix(self) -> str:
         return self.path.suffix.lower()
+
+    @property
+    def split(self) -> SplitName | None:
+        """The split that its name gives, or else its folder's."""
+        return split_named(self.path.name) or split_named(self.path.parent.name)
 
     def read(self, limit: int = MAX_FILE_BYTES) -> bytes:
         check_limit(self.where, self.size, limit, "bytes")
@@ -48,8 +67,8 @@ def list_folder(root: Path) -> list[Entry]:
     entries: list[Entry] = []
     for folder, folders, files in os.walk(root, onerror=_reraise, followlinks=True):
         walked = [parent.resolve() for parent in (Path(folder), *Path(folder).parents)]
-        folders[:] = [name for name in folders if not _stray(name) and Path(folder, name).resolve() not in walked]
-        entries += [file_entry(Path(folder, name), root) for name in files if not _stray(name)]
+        folders[:] = [name for name in folders if not _is_hidden(name) and Path(folder, name).resolve() not in walked]
+        entries += [file_entry(Path(folder, name), root) for name in files if not _is_hidden(name)]
         check_limit(root, len(entries), MAX_GLYPHS, "files")
     return sorted(entries, key=lambda entry: entry.path)
 
@@ -67,7 +86,7 @@ def list_zip(path: Path | str) -> list[Entry]:
                 name = name.encode("cp437").decode()
         name = name.replace("\\", "/")
         inside = PurePosixPath(name.lstrip("/"))
-        if not name.endswith("/") and not any(map(_stray, inside.parts)):
+        if not name.endswith("/") and not any(map(_is_hidden, inside.parts)):
             opener = functools.partial(archive.open, member)
             entries.append(Entry(inside, f"{path}/{inside}", member.file_size, opener))
     return sorted(entries, key=lambda entry: entry.path)
@@ -84,8 +103,8 @@ def bounded_members(archive: zipfile.ZipFile, where: object, limit: int) -> list
     return members
 
 
-def _stray(name: str) -> bool:
-    return name.startswith((".", "~$")) or name.lower() in _STRAY
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "~$")) or name.lower() in _SYSTEM_FILES
 
 
 def _reraise(error: OSError) -> None:

@@ -7,41 +7,33 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from htmtwin.data.formats.columns import read_columns
 from htmtwin.data.formats.listing import Entry
-from htmtwin.data.formats.parts import role_of
-from htmtwin.data.formats.summaries import SUMMARY_NAME, summary_rows
+from htmtwin.data.formats.summaries import summary_name, summary_rows
 from htmtwin.data.formats.tables import Row, filled_cell, find_column, label_in, number, pixel_values, plain, read_rows
 from htmtwin.data.limits import MAX_CLASSES, MAX_GLYPHS, check_limit
 from htmtwin.errors import InputError
 from htmtwin.progress import announce
 
-LABEL_HEADS = (
+LABEL_COLUMNS = (
     *("label", "labels", "class", "classname", "target", "y"),
     *("character", "char", "letter", "digit", "category", "text"),
 )
-SPLIT_HEADS = ("split", "set", "subset", "usage")
-INDEX_HEADS = ("", "id", "index", "unnamed0")
+SPLIT_COLUMNS = ("split", "set", "subset", "usage")
+INDEX_COLUMNS = ("", "id", "index", "unnamed0")
 LEAST_PIXELS = 4
 
 _DIGITS = re.compile(r"[0-9]{1,9}")
 _LABEL_FILE = re.compile(r"label|target|(?<![a-z])y(?![a-z])", re.IGNORECASE)
 
 
-class PixelRows(NamedTuple):
-    """Square images, their labels and, if the table has a column for it, each one's split."""
-
-    images: NDArray[Any]
-    labels: list[str]
-    splits: list[str] | None
-
-
 def holds_pixels(row: Row) -> bool:
+    """Whether a row is mostly numbers, and not the 0, 1, 2… with which pandas heads its columns."""
     values = [value for value in map(number, row.cells) if value is not None]
     numbered_columns = len(values) > LEAST_PIXELS and np.count_nonzero(np.diff(values) != 1) <= (len(values) > 16)
     return len(values) > max(len(row.cells) / 2, 1) and len(row.cells) > LEAST_PIXELS and not numbered_columns
@@ -55,16 +47,18 @@ def holds_only_labels(entry: Entry) -> bool:
     return all(sorted(filter(None, (number(cell) for cell in row.cells))) == [1] for row in rows)
 
 
-def read_pixel_rows(entry: Entry, header: list[str], rows: Iterator[Row], beside: Sequence[Entry]) -> PixelRows:
-    """`beside` are the other files in the table's folder."""
+def read_pixel_rows(
+    entry: Entry, header: list[str], rows: Iterator[Row], beside: Sequence[Entry]
+) -> tuple[NDArray[Any], list[str], list[str] | None]:
+    """Square images, their labels and, if a column gives it, each one's split. Labels may lie `beside` the table."""
     where, first = entry.where, next(rows)
     width, rows = len(first.cells), _without_named_summaries(itertools.chain([first], rows), where)
-    label_column = find_column(header, LABEL_HEADS, where)
+    label_column = find_column(header, LABEL_COLUMNS, where)
     if label_column is not None and len(header) != width:
         raise InputError(f"{where}, line {first.line:,}: {width:,} values, but the header has {len(header):,} columns")
     header = header if len(header) == width and any(map(plain, header[1:])) else []
-    split_column = find_column(header, SPLIT_HEADS, where)
-    usable = [column for column in range(width) if not header or plain(header[column]) not in INDEX_HEADS + SPLIT_HEADS]
+    split_column = find_column(header, SPLIT_COLUMNS, where)
+    usable = [at for at in range(width) if not header or plain(header[at]) not in INDEX_COLUMNS + SPLIT_COLUMNS]
     numbered = _pixel_columns(header)
     spare = [column for column in usable if column not in numbered]
     if label_column is None and numbered and len(spare) == 1:
@@ -94,7 +88,7 @@ def read_pixel_rows(entry: Entry, header: list[str], rows: Iterator[Row], beside
     else:
         table, labels = _split_one_hot(table, [header[column] for column in columns if header], first, where)
     side = math.isqrt(table.shape[1])
-    return PixelRows(table.reshape(-1, side, side), labels, splits)
+    return table.reshape(-1, side, side), labels, splits
 
 
 def _is_square(count: int) -> bool:
@@ -122,11 +116,6 @@ def _read(rows: Iterator[Row], numbers: list[int], texts: list[int], first: Row,
     return table[~summaries], list(itertools.compress(kept, ~summaries))
 
 
-def summary_name(row: Row) -> str | None:
-    """The word, such as 'Total', by which a row at either end says that it sums up others."""
-    return next((cell for cell in (*row.cells[:2], row.cells[-1]) if SUMMARY_NAME.fullmatch(cell)), None)
-
-
 def _without_named_summaries(rows: Iterator[Row], where: str) -> Iterator[Row]:
     """A class may be named 'sum', but then it has more than one row."""
     named: dict[str, list[Row]] = {}
@@ -143,6 +132,7 @@ def _without_named_summaries(rows: Iterator[Row], where: str) -> Iterator[Row]:
 
 
 def _check_no_stray_label(labels: list[str], rows: list[Row], where: str) -> None:
+    """A lone word among numbered labels is a summary or a missing value, and would become a class."""
     counts = Counter(labels)
     words = [label for label in counts if number(label) is None or label.lstrip("+-").isalpha()]  # NaN too
     repeated = sum(count for count in counts.values() if count > 1)
@@ -177,24 +167,24 @@ def is_one_hot(table: NDArray[Any]) -> bool:
     return table.shape[1] > 1 and bool(((table != 0).sum(axis=1) == 1).all() and (table.max(axis=1) == 1).all())
 
 
-def _split_one_hot(table: NDArray[Any], heads: list[str], first: Row, where: str) -> tuple[NDArray[Any], list[str]]:
+def _split_one_hot(table: NDArray[Any], headings: list[str], first: Row, where: str) -> tuple[NDArray[Any], list[str]]:
     """The largest square image that leaves one-hot columns after or before it."""
     width = table.shape[1]
     for side in range(math.isqrt(width), max(1, math.isqrt(max(width - MAX_CLASSES, 0))), -1):
         classes = width - side * side
         for hot, pixels in ((np.s_[side * side :], np.s_[: side * side]), (np.s_[:classes], np.s_[classes:])):
             if is_one_hot(table[:, hot]) and np.ptp(table[:, hot], axis=0).any():
-                return table[:, pixels], _hot_labels(table[:, hot], heads[hot])
+                return table[:, pixels], _one_hot_labels(table[:, hot], headings[hot])
     raise InputError(
         f"{where}, line {first.line:,}: besides a label, {width - 1:,} values are not a square image, "
         "and no columns at either end are one-hot labels"
     )
 
 
-def _hot_labels(table: NDArray[Any], heads: list[str]) -> list[str]:
+def _one_hot_labels(table: NDArray[Any], headings: list[str]) -> list[str]:
     """Classes go by their columns' numbers or, under headings such as is_A and is_B, by what differs in those."""
-    shared = re.sub(r"[^\W_]*$", "", os.path.commonprefix(heads))  # noqa: RUF071
-    names = [head.removeprefix(shared) for head in heads]
+    shared = re.sub(r"[^\W_]*$", "", os.path.commonprefix(headings))  # noqa: RUF071
+    names = [head.removeprefix(shared) for head in headings]
     if not names or any(_DIGITS.search(name) for name in names):
         numbers = [str(int(digits[-1])) for name in names if (digits := _DIGITS.findall(name))]
         # Numbers that only go on counting the pixels' columns name nothing.
@@ -203,9 +193,8 @@ def _hot_labels(table: NDArray[Any], heads: list[str]) -> list[str]:
 
 
 def _labels_beside(entry: Entry, beside: Sequence[Entry], count: int) -> list[str]:
-    role = role_of(entry.path.name)
-    files = [other for other in beside if other.where != entry.where and role_of(other.path.name) == role]
-    files = [other for other in files if _LABEL_FILE.search(other.path.name)]
+    files = [other for other in beside if other.where != entry.where and other.split == entry.split]
+    files = [other for other in files if other.path.parent == entry.path.parent and _LABEL_FILE.search(other.path.name)]
     if len(files) > 1:
         files = [other for other in files if other.path.name[:3] == entry.path.name[:3]] or files
     if len(files) != 1:
@@ -222,7 +211,7 @@ def _read_labels(entry: Entry, count: int) -> list[str]:
 
     def is_header(row: Row, below: Row) -> bool:
         """A heading that was taken for a label would give every image its neighbour's."""
-        named = any(plain(cell) in LABEL_HEADS and len(cell) > 1 for cell in row.cells)
+        named = any(plain(cell) in LABEL_COLUMNS and len(cell) > 1 for cell in row.cells)
         stands_out = len(rows) == count + 1 or (number(row.cells[-1]) is None and number(below.cells[-1]) is not None)
         return named or (row.cells == rows[0] and stands_out and rows.count(rows[0]) == 1)
 
@@ -231,7 +220,7 @@ def _read_labels(entry: Entry, count: int) -> list[str]:
         raise InputError(f"{entry.where} must have {count:,} rows, one for each image, but has {found:,}")
     columns = [column for column in columns if not (column.is_counter and count > 2)] or columns
     headings = [column.heading for column in columns]
-    if (place := find_column(headings, LABEL_HEADS, entry.where)) is not None or len(columns) == 1:
+    if (place := find_column(headings, LABEL_COLUMNS, entry.where)) is not None or len(columns) == 1:
         if "" in (column := columns[place or 0]).cells:
             raise column.error(column.cells.index(""), "the label is missing")
         return list(map(label_in, column.cells))
@@ -239,4 +228,4 @@ def _read_labels(entry: Entry, count: int) -> list[str]:
         raise InputError(
             f"{entry.where} is not one-hot, and it is unclear which column holds the labels; name it 'label'"
         )
-    return _hot_labels(table, headings if all(headings) else [])
+    return _one_hot_labels(table, headings if all(headings) else [])

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from htmtwin.arrays import Bools
+from htmtwin.data.formats.tables import Row
 
 SUMMARY_NAME = re.compile(
     r"(grand |sub-? ?)?(total[se]?|sum(me|m?a)?|gesamt|somme|average|avg|mean|mittel(wert)?|moyenne|median?|count"
@@ -14,6 +15,11 @@ SUMMARY_NAME = re.compile(
     re.IGNORECASE,
 )
 FOOT_ROWS = 3
+
+
+def summary_name(row: Row) -> str | None:
+    """The word, such as 'Total', by which a row at either end says that it sums up others."""
+    return next((cell for cell in (*row.cells[:2], row.cells[-1]) if SUMMARY_NAME.fullmatch(cell)), None)
 
 
 def summary_rows(values: NDArray[Any], labelled: Bools, suspects: Bools) -> Bools:

@@ -177,10 +177,10 @@ def plain(head: str) -> str:
     return re.sub(r"[\W_]", "", head.casefold())
 
 
-def find_column(header: list[str], heads: Sequence[str], where: str) -> int | None:
+def find_column(header: list[str], headings: Sequence[str], where: str) -> int | None:
     """The column with the earliest of these names."""
     names = list(map(plain, header))
-    for head in heads:
+    for head in headings:
         if names.count(head) > 1:
             raise InputError(f"{where} has two columns named '{head}'")
         if head in names:

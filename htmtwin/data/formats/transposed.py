@@ -8,22 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from htmtwin.data.formats.parts import Part
+from htmtwin.data.formats.assembly import LabelledImages
 from htmtwin.progress import announce
 
 SAMPLE = Path(__file__).parent.with_name("mnist-sample.npz")
-GLYPHS, SIDE = 3000, 14
-# Correlations of the classes' mean images with MNIST's.
-ALIKE, CLEARLY = 0.7, 0.15
+MOST_GLYPHS, SIDE = 3000, 14
+# Of the correlation of the classes' mean images with MNIST's: the better way's, and its lead over the other's.
+LEAST_LIKENESS, LEAST_LEAD = 0.7, 0.15
 
 
-def upright(parts: list[Part], name: str) -> list[Part]:
+def upright(parts: list[LabelledImages], name: str) -> list[LabelledImages]:
     """Digits show by their shapes which way they lie. Other data is taken as transposed if its name says EMNIST."""
     largest = max(parts, key=lambda part: len(part.labels))
     if not isinstance(largest.images, np.ndarray) or not largest.images.size:
         return parts
     as_stored, turned = _likeness_to_digits(largest.images, largest.labels.astype(str))
-    evident = max(as_stored, turned) > ALIKE and abs(as_stored - turned) > CLEARLY
+    evident = max(as_stored, turned) > LEAST_LIKENESS and abs(as_stored - turned) > LEAST_LEAD
     if not (turned > as_stored if evident else "emnist" in name.lower()):
         return parts
     announce(f"{name} is stored column by column, as EMNIST is, so its images are turned upright")
@@ -43,7 +43,7 @@ def _likeness_to_digits(images: NDArray[Any], labels: NDArray[Any]) -> tuple[flo
 
 def _means(images: NDArray[Any], labels: NDArray[Any], digits: list[str]) -> NDArray[Any]:
     """Each digit's mean image, cropped to the part that the ink of all of them covers."""
-    means = np.array([images[np.flatnonzero(labels == digit)[:GLYPHS]].mean(axis=0) for digit in digits], np.float32)
+    means = np.array([images[np.flatnonzero(labels == each)[:MOST_GLYPHS]].mean(axis=0) for each in digits], np.float32)
     varied = np.ptp(means, axis=0) >= 0.3 * np.ptp(means, axis=0).max()
     box = Image.fromarray(varied).getbbox()
     return np.array([Image.fromarray(mean).resize((SIDE, SIDE), Image.Resampling.BILINEAR, box) for mean in means])

@@ -1,10 +1,9 @@
-"""What a reader finds in a file, and how such parts become a data set."""
+"""What a reader finds in a file, and how such parts are assembled into a data set."""
 
 import itertools
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,26 +11,20 @@ from numpy.typing import NDArray
 from htmtwin.arrays import Ints
 from htmtwin.data.dataset import Dataset, Glyphs, Split, class_name, highest_pixel
 from htmtwin.data.formats.images import ImageFiles, to_levels
+from htmtwin.data.formats.listing import SplitName
 from htmtwin.data.limits import MAX_CLASSES, MAX_GLYPHS, MAX_IMAGE_PIXELS, check_limit
 from htmtwin.data.paper import style_of
 from htmtwin.errors import InputError
 
-Role = Literal["train", "test"]
-
-_ROLES: dict[Role, re.Pattern[str]] = {
-    "train": re.compile(r"(?<![a-z])train(?:ing)?(?:set|data|images?|labels?)?(?![a-z])|\.tra$"),
-    "test": re.compile(r"(?<![a-z])(?:csv)?(?:test(?:ing)?|t10k)(?:set|data|images?|labels?)?(?![a-z])|\.tes$"),
-}
-
 
 @dataclass(frozen=True)
-class Part:
+class LabelledImages:
     """Images and their labels, which are class indexes or names. `alphabet` names the indexes."""
 
     where: str
     images: Glyphs
     labels: NDArray[Any]
-    role: Role | None = None
+    split: SplitName | None = None
     alphabet: Sequence[str] = ()
 
     def __post_init__(self) -> None:
@@ -44,20 +37,14 @@ class Part:
         check_limit(self.where, len(self.labels), MAX_GLYPHS, "glyphs")
 
 
-def role_of(name: str) -> Role | None:
-    """The split that a file's name says it is, if it says so."""
-    roles = [role for role, pattern in _ROLES.items() if pattern.search(name.lower())]
-    return roles[0] if len(roles) == 1 else None
-
-
-def assemble(name: str, parts: Sequence[Part], *, ordered: bool = False) -> Dataset:
+def assemble(name: str, parts: Sequence[LabelledImages], *, ordered: bool = False) -> Dataset:
     """Join parts into a data set. Whatever is not marked as test data is training data."""
-    one_piece = len({part.role == "test" for part in parts}) == 1
+    one_piece = len({part.split == "test" for part in parts}) == 1
     parts = [part for part in parts if len(part.labels)]
     if not parts:
         raise InputError(f"{name} holds no images")
-    parts.sort(key=lambda part: part.role == "test")
-    trained = sum(len(part.labels) for part in parts if part.role != "test")
+    parts.sort(key=lambda part: part.split == "test")
+    trained = sum(len(part.labels) for part in parts if part.split != "test")
     labels, class_names = _classes(name, parts)
     images = _joined(name, parts)
     peak = highest_pixel(images)
@@ -66,7 +53,7 @@ def assemble(name: str, parts: Sequence[Part], *, ordered: bool = False) -> Data
     return Dataset(name, train, test, class_names, ordered, one_piece)
 
 
-def _classes(name: str, parts: Sequence[Part]) -> tuple[Ints, tuple[str, ...]]:
+def _classes(name: str, parts: Sequence[LabelledImages]) -> tuple[Ints, tuple[str, ...]]:
     if any(part.labels.dtype.kind in "US" for part in parts):
         given = [class_name(label) for part in parts for label in part.labels.astype(str).tolist()]
         names = sorted(set(given), key=lambda text: (not text.isdecimal(), len(text) * text.isdecimal(), text))
@@ -86,7 +73,7 @@ def _classes(name: str, parts: Sequence[Part]) -> tuple[Ints, tuple[str, ...]]:
     return labels, tuple(alphabet[label] if label < len(alphabet) else str(label) for label in range(labels.max() + 1))
 
 
-def _joined(name: str, parts: Sequence[Part]) -> Glyphs:
+def _joined(name: str, parts: Sequence[LabelledImages]) -> Glyphs:
     files = [part.images for part in parts if isinstance(part.images, ImageFiles)]
     if len(files) == len(parts):
         return ImageFiles.join(files)
