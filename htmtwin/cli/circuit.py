@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from htmtwin.design.device import Device
     from htmtwin.sim.result import CheckResult
 
-MOST_ROWS = 60
-
 
 def add_device(parser: argparse.ArgumentParser, *, model: bool = True) -> None:
     if model:
@@ -71,7 +69,7 @@ def shown(args: argparse.Namespace, request: "Request", result: dict[str, Any], 
     from htmtwin.report.elements import table_of
 
     paragraphs = ["\n".join(result["notes"])]
-    for table in (table_of(title, rows, most=MOST_ROWS) for title, rows in result["tables"].items() if rows):
+    for table in (table_of(title, rows) for title, rows in result["tables"].items() if rows):
         more = f"\n… and {table.omitted:,} more in result.json" if table.omitted else ""
         paragraphs.append(f"{table.title}\n{text_table(table.header, table.rows)}{more}")
     text = "\n\n".join(filter(None, [*paragraphs, "\n".join([*ending, f"Files: {args.folder}"])]))

@@ -85,15 +85,13 @@ def percent(share: float | None) -> str | None:
     return None if share is None else f"{share:.2%}"
 
 
-def table_of(
-    title: str, records: Sequence[Mapping[str, Any]], columns: Mapping[str, str] | None = None, most: int = MOST_ROWS
-) -> Table:
+def table_of(title: str, records: Sequence[Mapping[str, Any]], columns: Mapping[str, str] | None = None) -> Table:
     """A row for each record. `columns` maps keys to headings; by default they are all keys with a plain value."""
     if columns is None:
         plain = (key for record in records for key, value in record.items() if not isinstance(value, dict | None))
         columns = {key: key.replace("_", " ") for key in plain}
     # Rows that failed are the last to be left out.
-    shown = sorted(sorted(range(len(records)), key=lambda index: not _is_bad(records[index]))[:most])
+    shown = sorted(sorted(range(len(records)), key=lambda index: not _is_bad(records[index]))[:MOST_ROWS])
     rows = [[text(records[index].get(key)) for key in columns] for index in shown]
     bad = {row for row, index in enumerate(shown) if _is_bad(records[index])}
     return Table(title, list(columns.values()), rows, bad, len(records) - len(shown))
