@@ -13,7 +13,7 @@ from tabulate import tabulate
 from htmtwin.arrays import Ints
 from htmtwin.design import PipelineDesign, save_design
 from htmtwin.errors import InputError
-from htmtwin.files import write_text
+from htmtwin.files import all_or_none, write_text
 from htmtwin.hdl.interface import Interface, Port
 from htmtwin.hdl.templating import render
 from htmtwin.hdl.top import build_interface, build_top
@@ -102,6 +102,7 @@ def top_verilog(
     return Verilog(header(summary, design, build_interface(design).ports) + verilog.text, verilog.contents)
 
 
+@all_or_none()
 def export_verilog(
     design: PipelineDesign,
     folder: Path,

@@ -15,7 +15,7 @@ from htmtwin.bits import pack_rows
 from htmtwin.data.frames import Workload
 from htmtwin.design import PipelineDesign
 from htmtwin.errors import InputError
-from htmtwin.files import atomic_path, write_text
+from htmtwin.files import all_or_none, atomic_path, write_text
 from htmtwin.hdl.blocks.sparse_trace import SparseTracePort
 from htmtwin.hdl.export import module_name
 from htmtwin.hdl.interface import MALFORMED, Operation, Port, Stream, TracePort
@@ -65,6 +65,7 @@ def export_vectors(
     return export_core_vectors(core, workload, folder, spare_ports=spare_ports, **settings)
 
 
+@all_or_none()
 def export_core_vectors(
     core: AnyCore,
     workload: Any,

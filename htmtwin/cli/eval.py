@@ -55,6 +55,7 @@ def _on_crossbar(args: argparse.Namespace) -> Outcome:
 
 
 def _outcome(args: argparse.Namespace, model: "Model", found: "Evaluation", out: Path) -> Outcome:
+    from htmtwin.data.dataset import accuracy_scope
     from htmtwin.models import draw_evaluation
 
     names, confusion, samples = found.class_names, found.confusion, len(found.labels)
@@ -74,11 +75,11 @@ def _outcome(args: argparse.Namespace, model: "Model", found: "Evaluation", out:
         return Outcome(
             result, f"One class, so no accuracy: {samples:,} samples match it by {result['mean_confidence']:.2%}."
         )
-    answers = names if len(names) <= MOST_CLASSES_IN_TEXT else ()
-    rows = [
-        (name, row.sum(), None if share is None else f"{share:.1%}", *row[: len(answers)])
-        for name, row, share in zip(names, confusion, found.class_accuracy, strict=True)
-    ]
-    headline = f"Accuracy {found.accuracy:.2%}: {confusion.trace():,} of {samples:,} samples of {args.data}."
-    table = text_table(("class", "samples", "right", *(f"→{name}" for name in answers)), rows)
+    labels, answers = found.occurring
+    answers = answers if len(answers) <= MOST_CLASSES_IN_TEXT else answers[:0]
+    shares = confusion.diagonal() / confusion.sum(axis=1).clip(1)
+    rows = [(names[at], confusion[at].sum(), f"{shares[at]:.1%}", *confusion[at, answers]) for at in labels]
+    scope = accuracy_scope(found.labels, names)
+    headline = f"Accuracy {found.accuracy:.2%}: {confusion.trace():,} of {samples:,} samples of {args.data}{scope}."
+    table = text_table(("class", "samples", "right", *(f"→{names[at]}" for at in answers)), rows)
     return Outcome(result, f"{headline}\n\n{table}\n\nThe confusion matrix and the worst errors are drawn in {out}")

@@ -14,6 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
+    from htmtwin.data.dataset import accuracy_scope
     from htmtwin.golden.run import run_golden
 
     subject = subject_from(args)
@@ -22,10 +23,11 @@ def run(args: argparse.Namespace) -> Outcome:
     workload.save_preview(trace.with_name("inputs.npz"))
     golden = run_golden(subject.design, workload, trace, subject.state, args.seed)
     accuracy = workload.accuracy(golden.winners, subject.design.classes)
+    scope = accuracy_scope(workload.test.labels, workload.class_names, subject.design.classes) if accuracy else ""
     lines = [
         f"Trained on {len(workload.train):,} frames and tested {len(workload.test):,}.",
         f"Counters clamped: {golden.saturations:,}",
-        *([] if accuracy is None else [f"Accuracy: {accuracy:.2%}"]),
+        *([] if accuracy is None else [f"Accuracy: {accuracy:.2%}{scope}"]),
         f"Trace: {trace}",
     ]
     result = {"frames": len(workload), "accuracy": accuracy, "saturations": golden.saturations, "trace": trace}

@@ -10,7 +10,6 @@ from htmtwin.data import load_dataset
 from htmtwin.data.frames import make_workload
 from htmtwin.design import load_design, with_keys
 from htmtwin.errors import InputError
-from htmtwin.model_file import load_model
 from htmtwin.models import evaluate, evaluation, model_workload, train
 
 BLOCKS = load_design("block-digits")
@@ -93,8 +92,8 @@ def test_figures_of_some_classes_say_which(htmtwin, tmp_path):
     first = htmtwin("train", "block-digits", "--data", only(3, 8), "--model", "m.htm").out
     assert "Trained on 40 samples of 2 of the 10 classes (3, 8)" in first and "At risk" not in first
     assert ": 2 classes, 40 training" in htmtwin("data", "show", "some.npz", "--count", 2).out
-    rows, columns = evaluate(load_model(tmp_path / "m.htm"), tmp_path / "some.npz").occurring
-    assert rows.tolist() == [3, 8] and {3, 8} <= set(columns)
+    scored = htmtwin("eval", "m.htm", "--data", "some.npz").out
+    assert "on only 2 of the 10 classes (3, 8)." in scored and re.findall(r"(?m)^(\d) ", scored) == ["3", "8"]
 
     further = htmtwin("train", "--from", "m.htm", "--data", only(5, 6), "--test", 20, "--model", "m.htm").out
     assert re.search(r"Accuracy +[\d.]+%, on only 2 of the 10 classes \(5, 6\)", further)

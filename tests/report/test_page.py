@@ -69,7 +69,7 @@ def test_the_papers_table_stands_beside_ours_with_its_figures(htmtwin, tmp_path)
 
 
 def test_confusions_are_by_true_class_and_large_ones_are_listed(tmp_path):
-    write_result(tmp_path / "few", "eval", {"confusion": [[3, 1], [0, 2]], "class_names": ["a", "b"]})
+    write_result(tmp_path / "few", "eval", {"confusion": [[3, 0, 1], [0, 0, 0], [0, 0, 2]], "class_names": [*"axb"]})
     assert page_of(tmp_path / "few").of("th")[:7] == ["a", "b", "right", "a", "75.0%", "b", "100.0%"]
     many = np.eye(50, dtype=int)
     many[7, 9] = 4

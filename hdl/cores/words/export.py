@@ -8,7 +8,7 @@ from tabulate import tabulate
 from htmtwin.arrays import Ints
 from htmtwin.design import PipelineDesign
 from htmtwin.design.words import WordDesign
-from htmtwin.files import write_text
+from htmtwin.files import all_or_none, write_text
 from htmtwin.hdl.cores.words.interface import Contents, WordInterface
 from htmtwin.hdl.cores.words.top import ReaderTop, WordsTop
 from htmtwin.hdl.export import convert, module_name, ports_as_markdown
@@ -25,6 +25,7 @@ def word_interface(recognizer: PipelineDesign, length: int, entries: int) -> Wor
     return WordInterface(design, ports.result_bits)
 
 
+@all_or_none()
 def export_words(interface: WordInterface, contents: Contents, folder: Path, name: str = "") -> Path:
     """Write htm_words.v and its port table, word-ports.md. `name` prefixes every module."""
     top = module_name(WORDS_TOP, name)
