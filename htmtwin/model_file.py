@@ -109,7 +109,7 @@ class Model:
         }
         text = np.frombuffer(json.dumps(header).encode(), np.uint8)
         stored: dict[str, NDArray[Any]] = {_HEADER: text, _TRAINED_ON: self.trained_on}
-        stored |= {_LEARNED + name: values for name, values in _checked(self.design, self.arrays, path).items()}
+        stored |= {_LEARNED + name: values for name, values in self.design.checked_state(self.arrays, path).items()}
         if self.shapes:
             stored |= {_CENTRES: self.shapes.centres, _WEIGHTS: self.shapes.weights}
         check_limit(path, sum(values.nbytes for values in stored.values()), MAX_FILE_BYTES, "bytes of model")
@@ -181,7 +181,7 @@ def load_model(path: Path | str) -> Model:
         sizes = header["glyph_sizes"] and GlyphSizes.model_validate(header["glyph_sizes"])
         trained_on = stored[_TRAINED_ON].astype(np.uint64, casting="equiv").ravel()
         learned = {name.removeprefix(_LEARNED): values for name, values in stored.items() if name.startswith(_LEARNED)}
-        arrays = _checked(design, learned, path)
+        arrays = design.checked_state(learned, path)
         calibration = Calibration.model_validate(header["calibration"]) if header.get("calibration") else None
         history = trained_on, bool(header["held_out"]), sizes, header["classes_asked"]
         return Model(design, arrays, tuple(names), *history, calibration, _shapes(stored, design.classes, path))
@@ -200,18 +200,3 @@ def _shapes(stored: Mapping[str, NDArray[Any]], classes: int, path: Path | str) 
 def _named_classes(names: Sequence[str], classes: int) -> list[str]:
     numbers = (f"#{index}" if str(index) in names else str(index) for index in range(len(names), classes))
     return [*map(str, names[:classes]), *numbers]
-
-
-def _checked(design: Design, arrays: Mapping[str, NDArray[Any]], path: Path | str) -> dict[str, NDArray[Any]]:
-    """The hierarchy's arrays pass as they are: its own loader knows their layout."""
-    if not (layout := design.state_layout):
-        return dict(arrays)
-    if arrays.keys() != layout.keys():
-        raise InputError(f"{path}: the design's state is {sorted(layout)}, got {sorted(arrays)}")
-    for name, (shape, lowest, highest) in layout.items():
-        values = arrays[name]
-        if values.shape != shape or values.dtype.kind not in "iu":
-            raise InputError(f"{path}: '{name}' must be integers shaped {shape}, got {values.dtype} {values.shape}")
-        if int(values.min()) < lowest or int(values.max()) > highest:
-            raise InputError(f"{path}: '{name}' must be {lowest} to {highest}, got {values.min()} to {values.max()}")
-    return {name: arrays[name].astype(np.int64) for name in layout}

@@ -6,7 +6,6 @@ import numpy as np
 
 from htmtwin.arrays import Bools, Ints
 from htmtwin.design import RecognizerDesign
-from htmtwin.errors import InputError
 from htmtwin.golden.checks import check_frames, check_labels
 from htmtwin.golden.recognizer import memory, pooler
 from htmtwin.golden.state import ZeroedState
@@ -24,14 +23,8 @@ class RecognizerPipeline(ZeroedState):
 
     def load(self, state: Mapping[str, Ints]) -> None:
         """Take a copy of a state, if the hardware could hold it."""
-        for name, (shape, lowest, highest) in self.design.state_layout.items():
-            values = state.get(name)
-            if values is None or values.shape != shape or values.dtype.kind not in "iu":
-                raise InputError(f"the model does not fit its design: '{name}' must be integers shaped {shape}")
-            if values.min() < lowest or values.max() > highest:
-                raise InputError(f"the model does not fit its design: '{name}' must be {lowest} to {highest}")
-        for name, values in self.state.items():
-            values[...] = state[name]
+        for name, values in self.design.checked_state(state, "the model does not fit its design").items():
+            self.state[name][...] = values
 
     def train(self, images: Ints, labels: Ints) -> dict[str, Ints]:
         adapted, names = self._adapt_and_name(images, labels)

@@ -1,6 +1,6 @@
 """The keys that all designs share."""
 
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from pydantic import Field, field_validator, model_validator
 from htmtwin.arrays import Ints
 from htmtwin.design.preprocess import Preprocess
 from htmtwin.design.section import Section
+from htmtwin.errors import InputError
 from htmtwin.kinds import hardware_of
 
 DESIGN_VERSION = 1
@@ -82,6 +83,24 @@ class Design(Section):
     def left_to_data(self) -> list[str]:
         """The dotted keys, in sections, whose values training takes from its data."""
         return ["preprocess.content"] if self.preprocess.content == "auto" else []
+
+    def checked_state(self, arrays: Mapping[str, NDArray[Any]], where: object) -> dict[str, NDArray[Any]]:
+        """A copy of a state that fits `state_layout`. Without one, the arrays pass, and their trainer checks them."""
+        if not (layout := self.state_layout):
+            return dict(arrays)
+        if arrays.keys() != layout.keys():
+            raise InputError(f"{where}: the design's state is {sorted(layout)}, got {sorted(arrays)}")
+        for name, (shape, lowest, highest) in layout.items():
+            values = arrays[name]
+            if values.shape != shape or values.dtype.kind not in "iu":
+                raise InputError(
+                    f"{where}: '{name}' must be integers shaped {shape}, got {values.dtype} {values.shape}"
+                )
+            if int(values.min()) < lowest or int(values.max()) > highest:
+                raise InputError(
+                    f"{where}: '{name}' must be {lowest} to {highest}, got {values.min()} to {values.max()}"
+                )
+        return {name: arrays[name].astype(np.int64) for name in layout}
 
     def check_changed(self, keys: Set[str]) -> None:
         """Refuse dotted keys that were just set, but can have no effect."""
