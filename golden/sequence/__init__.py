@@ -1,0 +1,1 @@
+"""The golden model of a design that learns sequences."""
