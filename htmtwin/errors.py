@@ -1,4 +1,4 @@
-"""Errors that are the user's to fix. The command line prints them as one message and exits with 2."""
+"""Errors that the command line prints as one message. It exits with 2 for those that are the user's to fix."""
 
 import difflib
 from collections.abc import Iterable
@@ -14,6 +14,10 @@ class MissingTool(RuntimeError):
 
 class WorkerLost(RuntimeError):
     """A job's process died, or ran out of time."""
+
+
+class Disagreement(RuntimeError):
+    """The Verilog that was asked for answers differs from the golden model. The command line exits with 1."""
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

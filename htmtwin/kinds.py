@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
     from htmtwin.arrays import Ints
     from htmtwin.circuits import Circuit
-    from htmtwin.data.dataset import Split
-    from htmtwin.data.frames import Frames
+    from htmtwin.data.dataset import Dataset, Split
+    from htmtwin.data.frames import Frames, Workload
     from htmtwin.design import Design, PipelineDesign
     from htmtwin.golden.pipeline import Pipeline
     from htmtwin.model_file import Model
@@ -68,6 +68,24 @@ class Trainer(Protocol):
         """Pictures of what the model has learned."""
 
 
+class Inputs(Protocol):
+    """Reads `--data` for a kind whose frames are not pictures. A module will do."""
+
+    def workload(self, design: Any, source: str | Path, train: int | None, test: int | None, seed: int) -> Workload:
+        """The frames of `golden`, `sim` and the like."""
+
+    def settled(self, design: Any, source: str | Path) -> Design:
+        """The design with the keys that it takes from this data."""
+
+    def sweep_data(self, design: Any, source: str | Path, seed: int) -> Dataset:
+        """What a sweep's points learn from and, as the test split, what they are validated on."""
+
+    def validate(
+        self, design: Any, dataset: Dataset, train: int | None, count: int | None, seed: int
+    ) -> tuple[Model, int, Ints, Ints]:
+        """A point's model, the frames that it learned, and its answers that should be high and that should be low."""
+
+
 def _no_golden_model(design: Design) -> NoReturn:
     raise InputError(f"{_subject(design)} has no golden pipeline")
 
@@ -82,6 +100,7 @@ class Kind:
     core: Any = None
     # How the check loop sees the core. It takes the design, the state and the stages to compare.
     sim_core: Callable[..., AnyCore] = field(default=lazy("htmtwin.sim.cores.frames:frame_core"))
+    inputs: Inputs | None = None
     trainer: Trainer = field(default=lazy("htmtwin.models.pipeline"))
     # How the report draws some of the stages. The others are drawn from their shapes.
     panels: Callable[[Any], dict[str, Panel]] = field(default=lambda design: {})

@@ -52,3 +52,13 @@ NORMALISER = Kind(
     host_trainer=lazy("htmtwin.models.normaliser:host_trainer"),
     random_state=lazy("htmtwin.models.normaliser:random_state"),
 )
+
+SEQUENCE = Kind(
+    marks={"encoder": ...},
+    design=lazy("htmtwin.design.sequence:SequenceDesign"),
+    golden=lazy("htmtwin.golden.sequence.pipeline:SequencePipeline"),
+    core=lazy("htmtwin.hdl.cores.sequence.core:SequenceCore"),
+    inputs=lazy("htmtwin.models.sequence"),
+    trainer=lazy("htmtwin.models.sequence"),
+    panels=lazy("htmtwin.report.panels.sequence:panels"),
+)

@@ -1,10 +1,10 @@
-"""The one way that a user's file becomes text."""
+"""The one way that a user's file becomes text, and that their text goes into a spreadsheet."""
 
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TextIO
+from typing import IO, Any, TextIO
 
 import chardet
 
@@ -14,6 +14,7 @@ from htmtwin.errors import InputError
 UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 WINDOWS = ("cp1250", "cp1251", "cp1252", "cp1256")
 SAMPLE_BYTES = 1 << 22
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 @contextmanager
@@ -34,3 +35,9 @@ def read_text(path: Path) -> str:
     """All of a small file."""
     with open_text(path) as text:
         return text.read()
+
+
+def spreadsheet_text(cell: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets the apostrophe that marks it as text."""
+    formula = isinstance(cell, str) and (cell.startswith(FORMULA_STARTS) or cell.lstrip().startswith(FORMULA_STARTS))
+    return f"'{cell}" if formula else cell

@@ -172,8 +172,12 @@ class AxiTop(wiring.Component):
     def _count_results(self, m: Module, registers: dict[str, Bits], results: ResultPath) -> None:
         events, flags, value = registers["events"], results.final.flags, results.final.value
         counts = {name: registers[name].frames for name in ("trained", "matched", "malformed")}
+        has_alarm = "alarm" in events.shape().members
         with m.If(results.closed):
             m.d.sync += events.result.eq(1)
+            if has_alarm:
+                with m.If(value.any()):
+                    m.d.sync += events.alarm.eq(1)
             for name in ("short", "long", "unknown_label"):
                 with m.If(flags[name]):
                     m.d.sync += events[name].eq(1)
@@ -181,8 +185,9 @@ class AxiTop(wiring.Component):
                 m.d.sync += counts["malformed"].eq(counts["malformed"] + 1)
             with m.Elif(flags.train):
                 m.d.sync += counts["trained"].eq(counts["trained"] + 1)
-                with m.If(value.any()):
-                    m.d.sync += events.saturated.eq(1)
+                if not has_alarm:
+                    with m.If(value.any()):
+                        m.d.sync += events.saturated.eq(1)
             with m.Else():
-                winner = value[: index_bits(self._interface.design.classes)]
+                winner = value if has_alarm else value[: index_bits(self._interface.design.classes)]
                 m.d.sync += [counts["matched"].eq(counts["matched"] + 1), registers["winner"].label.eq(winner)]

@@ -10,6 +10,7 @@ from tabulate import tabulate
 
 from htmtwin.arrays import Ints
 from htmtwin.design import PipelineDesign
+from htmtwin.design.sequence import END_BIT, VALUE_BITS
 from htmtwin.files import all_or_none, write_text
 from htmtwin.hdl.axi.block import AxiTop
 from htmtwin.hdl.axi.ports import axi_ports, frame_bytes, value_bits
@@ -91,6 +92,8 @@ def c_header(interface: Interface, name: str = "") -> str:
         interface=interface,
         frame_bytes=frame_bytes(interface),
         value_bits=value_bits(interface),
+        result_values={train: sum(interface.design.result_lengths(train).values()) for train in (False, True)},
+        step={"value": VALUE_BITS, "end": END_BIT},
         registers=register_map(interface).values(),
         arrays=list(map(_array, interface.state)),
         flags=list(Flag),

@@ -52,6 +52,7 @@ EVENTS = {
     "long": "a frame was too long",
     "unknown_label": "a training frame had an unknown label",
     "saturated": "training clamped a counter",
+    "alarm": "a step sounded the alarm",
     "refused": "a command was refused",
     "result": "a result has left the core",
 }
@@ -63,8 +64,11 @@ def design_checksum(interface: Interface) -> int:
 
 
 def register_map(interface: Interface) -> dict[str, Register]:
-    """A design's registers by name. Only the constants differ from one design to another."""
+    """A design's registers by name. Only the constants and one event differ from one design to another."""
     design, image = interface.design, interface.design.image
+    # A result's last value raises one of these two, in the same bit.
+    absent = "saturated" if "alarm" in design.result_stages else "alarm"
+    events = {name: meaning for name, meaning in EVENTS.items() if name != absent}
     rows = (
         ("id", "constant", [Field("version", 8, "of this map", MAP_VERSION), Field("magic", 24, "'HTM'", MAGIC)]),
         ("design", "constant", [Field("checksum", 32, "CRC-32 of the design's keys", design_checksum(interface))]),
@@ -106,8 +110,8 @@ def register_map(interface: Interface) -> dict[str, Register]:
                 Field("flags", 4, "of that result, as on `m_axis_tuser`"),
             ],
         ),
-        ("events", "read, write 1 to clear", [Field(name, 1, meaning) for name, meaning in EVENTS.items()]),
-        ("irq_enable", "read, write", [Field(name, 1, "this event raises `irq`") for name in EVENTS]),
+        ("events", "read, write 1 to clear", [Field(name, 1, meaning) for name, meaning in events.items()]),
+        ("irq_enable", "read, write", [Field(name, 1, "this event raises `irq`") for name in events]),
         ("trained", "read", [Field("frames", 32, "frames learned since reset; wraps")]),
         ("matched", "read", [Field("frames", 32, "frames matched since reset; wraps")]),
         ("malformed", "read", [Field("frames", 32, "frames dropped since reset; wraps")]),

@@ -32,6 +32,8 @@ class Board:
     """
 
     def __init__(self, line: Line, design: PipelineDesign, attempts: int = ATTEMPTS) -> None:
+        if "score" not in design.result_stages:
+            raise InputError(f"the board's driver reads scores, and {design.description} gives none")
         self.design, self.link = design, Link(line, attempts)
         self.interface = interface = build_interface(design)
         self._room = wire.buffer_bytes(interface) - wire.HEADER_BYTES - wire.CRC_BYTES

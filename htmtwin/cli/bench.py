@@ -9,7 +9,7 @@ from htmtwin.cli.common import Outcome, add_out, out_folder, text_table
 from htmtwin.errors import InputError, suggestion
 from htmtwin.progress import announce
 
-QUICK = ("golden", "simulators", "analog", "recognizer")
+QUICK = ("golden", "simulators", "analog", "recognizer", "sequence")
 BENCHMARKS = (*QUICK, "hierarchy", "training")
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from htmtwin.cli.common import asked_folder, save_result, to_json
-from htmtwin.errors import InputError, MissingTool, WorkerLost
+from htmtwin.errors import Disagreement, InputError, MissingTool, WorkerLost
 
 EXIT_FAILED, EXIT_BAD_INPUT, EXIT_CRASHED, EXIT_INTERRUPTED = 1, 2, 70, 130
 
@@ -27,6 +27,7 @@ COMMANDS = {
     "train": "train a model and save it",
     "eval": "score a model on a test split",
     "predict": "read glyphs or words with a model",
+    "stream": "learn a sensor's table or lines of symbols step by step, and flag what is unexpected",
     "analog": "simulate the memristive circuits and compare with the golden model",
     "sim-mixed": "simulate the SPICE pooler with the Verilog memory and matcher",
     "variation": "plot errors against each non-ideality of real devices",
@@ -57,6 +58,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _stop("interrupted", argv, EXIT_INTERRUPTED)
     except (InputError, MissingTool, WorkerLost) as error:
         return _stop(str(error), argv, EXIT_BAD_INPUT)
+    except Disagreement as error:
+        return _stop(str(error), argv, EXIT_FAILED)
     except OSError as error:
         return _stop(f"{error.filename}: {error.strerror}" if error.filename else str(error), argv, EXIT_BAD_INPUT)
     except MemoryError:

@@ -22,6 +22,8 @@ EXPERIMENTS = {
     "digits-raw": "normaliser:reproduce",
     "words": "words:reproduce",
     "pages": "pages:reproduce",
+    "nab": "nab:reproduce",
+    "sequences": "sequences:reproduce",
 }
 
 

@@ -38,6 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Outcome:
     from htmtwin.data import load_dataset
+    from htmtwin.kinds import kind_of
     from htmtwin.sweep.grid import read_grid
     from htmtwin.sweep.job import Method
     from htmtwin.sweep.run import PLOT, TABLE, run_sweep, variants
@@ -47,7 +48,9 @@ def run(args: argparse.Namespace) -> Outcome:
     design, grid = design_from(args), read_grid(args.grid, args.vary)
     method = Method(args.train, args.validate, args.seed, args.runs, _target(args))
     variants(design, grid, method)  # a mistyped key is reported before the data is read
-    dataset, out = load_dataset(args.data, args.seed), out_folder(args)
+    inputs = kind_of(design).inputs
+    dataset = inputs.sweep_data(design, args.data, args.seed) if inputs else load_dataset(args.data, args.seed)
+    out = out_folder(args)
     sweep = run_sweep(
         design, grid, dataset, out, method, processes=args.jobs, scheduler=args.scheduler, timeout=args.timeout
     )

@@ -26,6 +26,8 @@ def hardware_workload(
 
     With `as_train`, training frames come as in `htmtwin train`: for every epoch, shuffled and distorted.
     """
+    if inputs := hardware_of(design).inputs:
+        return inputs.workload(design, source, (train or 0) if model else train, test, seed)
     if model is None:
         workload = make_workload(design, load_dataset(source, seed), train, test, seed)
     else:
@@ -43,5 +45,7 @@ def model_from_hardware(read_back: Model, start: Model | None, trained_on: str |
     model = replace(start, arrays=read_back.arrays) if start else read_back
     if trained_on is None:
         return model
+    if inputs := hardware_of(model.design).inputs:
+        return replace(model, design=inputs.settled(read_back.design, trained_on), asked=read_back.design)
     dataset = load_further(model, trained_on, seed)
     return with_history(replace(model, calibration=None, shapes=None), dataset.train, held_out=dataset.one_piece)

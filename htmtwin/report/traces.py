@@ -116,7 +116,9 @@ def _paired(golden: Trace, other: Trace | None, gives: Collection[str], also: It
             comparison.compare_records(owed, actual, design.stage_lengths)
         ours, theirs = ({record.stage: list(record.values) for record in each} for each in (expected, actual))
         stages = {stage: (ours.get(stage), (theirs if stage in gives else ours).get(stage)) for stage in ours | theirs}
-        trains = bool(stages.keys() - set(design.frame_stages(False)))
+        trains = (
+            number < golden.frames.train if golden.frames else bool(stages.keys() - set(design.frame_stages(False)))
+        )
         yield Frame(number, trains, stages, comparison)
 
 

@@ -11,8 +11,7 @@ from typing import Any, Literal
 from htmtwin.files import write_text
 from htmtwin.sweep.grid import Settings, value_text
 from htmtwin.sweep.job import Failure, Score
-
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+from htmtwin.text import spreadsheet_text
 
 
 @dataclass(frozen=True)
@@ -86,15 +85,11 @@ class Sweep:
     def write_csv(self, path: Path) -> Path:
         """Write the rows as UTF-8 with a byte-order mark, by which spreadsheets know it."""
         rows, table = self.rows(), io.StringIO()
-        csv.writer(table).writerows(map(_inert, cells) for cells in [rows[0], *(row.values() for row in rows)])
+        csv.writer(table).writerows(
+            map(spreadsheet_text, cells) for cells in [rows[0], *(row.values() for row in rows)]
+        )
         return write_text(path, "\ufeff" + table.getvalue())
 
 
 def _plain(value: Any) -> Any:
     return value if type(value) is int or (type(value) is float and math.isfinite(value)) else value_text(value)
-
-
-def _inert(cell: Any) -> Any:
-    """Text that a spreadsheet would run as a formula gets the apostrophe that marks it as text."""
-    formula = isinstance(cell, str) and (cell.startswith(FORMULA_STARTS) or cell.lstrip().startswith(FORMULA_STARTS))
-    return f"'{cell}" if formula else cell

@@ -46,7 +46,7 @@ def run_sweep(
     if scheduler is None:
         _ = kind_of(design).trainer.fit  # a missing package is one error, not one for each point
     circuit = any(_varies_devices(design, settings) for settings in grid)
-    data = PackedData.of(with_validation_split(dataset, method.seed))
+    data = PackedData.of(dataset if kind_of(design).inputs else with_validation_split(dataset, method.seed))
     same_for_all = method, circuit, data.digest, release(design)
     plans = [each if isinstance(each, Failure) else Job(each.resolved(), *same_for_all) for each in designs]
     jobs = {plan.key: plan for plan in plans if isinstance(plan, Job)}

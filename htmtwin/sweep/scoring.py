@@ -6,16 +6,17 @@ import tempfile
 import time
 from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from htmtwin.data.dataset import Dataset
 from htmtwin.data.frames import choose_glyphs, learns_words, make_workload
 from htmtwin.design import BlockDesign, Design, PipelineDesign, parse_design, require_kind
 from htmtwin.errors import InputError
 from htmtwin.golden.run import matches_by_errors, run_golden
+from htmtwin.kinds import kind_of
 from htmtwin.model_file import Model
 from htmtwin.models import train
 from htmtwin.models.classify import classify
@@ -34,10 +35,14 @@ class _Run(NamedTuple):
 def score(job: Job, dataset: Dataset) -> Score:
     """Train on the data's first split and score its second, which in a sweep is the validation split."""
     started, method = time.monotonic(), job.method
-    runs = []
+    design, runs = parse_design(job.keys), []
     for seed in range(method.seed, method.seed + method.runs):
-        model, trained = train(parse_design(job.keys), dataset, method.train, seed, calibrate=False)
-        runs.append(_validate(job, model, trained, dataset, seed))
+        if inputs := kind_of(design).inputs:
+            model, trained, higher, lower = inputs.validate(design, dataset, method.train, method.validate, seed)
+            runs.append(_Run(None, _auc(higher, [lower]), None, len(higher) + len(lower)))
+        else:
+            model, trained = train(design, dataset, method.train, seed, calibrate=False)
+            runs.append(_validate(job, model, trained, dataset, seed))
     accuracy = [run.accuracy for run in runs if run.accuracy is not None]
     auc = [run.auc for run in runs if run.auc is not None]
     errors = [run.code_bit_errors for run in runs if run.code_bit_errors is not None]
@@ -87,14 +92,14 @@ def _validate(job: Job, model: Model, trained: int, dataset: Dataset, seed: int)
     workload = make_workload(design, dataset, 0, count, seed)
     golden = run_golden(design, workload, state=model.arrays)
     matches = matches_by_errors(design, workload, golden.scores)
-    return _Run(workload.accuracy(golden.winners, design.classes), _auc(matches), None, count)
-
-
-def _auc(matches: dict[int, NDArray[np.float64]]) -> float | None:
-    from htmtwin.experiments.statistics import auc  # SciPy is slow to import, and only words need it
-
     misspelt = [each for errors, each in matches.items() if errors]
-    return auc(matches[0], np.concatenate(misspelt)) if misspelt else None
+    return _Run(workload.accuracy(golden.winners, design.classes), _auc(matches.get(0, ()), misspelt), None, count)
+
+
+def _auc(higher: ArrayLike, lower: list[NDArray[Any]]) -> float | None:
+    from htmtwin.experiments.statistics import auc  # SciPy is slow to import, and few sweeps need it
+
+    return auc(higher, np.concatenate(lower)) if lower else None
 
 
 def _hardware_keys(design: Design) -> str:

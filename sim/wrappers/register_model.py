@@ -76,10 +76,9 @@ class RegisterModel:
         values[kind] = (values[kind] + 1) & self._masks[kind]
         if kind == "matched":
             values["winner"] = value & self._masks["winner"]
-        raised = [str(flag.name).lower() for flag in Flag(flags & MALFORMED)] + ["saturated"] * (
-            kind == "trained" and value != 0
-        )
-        values["events"] |= sum(self._events[name] for name in (*raised, "result"))
+        raised = [str(flag.name).lower() for flag in Flag(flags & MALFORMED)]
+        raised += ["alarm", *["saturated"] * (kind == "trained")] * (value != 0)
+        values["events"] |= sum(self._events.get(name, 0) for name in (*raised, "result"))
 
     def _write(self, response: Response) -> None:
         access, name = response.access, response.access.register.name

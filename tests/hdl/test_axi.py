@@ -10,6 +10,7 @@ from cocotb_tools.runner import get_runner
 from lint import unwaived_warnings
 
 from htmtwin import tools
+from htmtwin.data.steps import pack_steps
 from htmtwin.design import load_design, with_keys
 from htmtwin.hdl.axi.export import export_axi, model_header, register_table
 from htmtwin.hdl.axi.registers import design_checksum
@@ -152,3 +153,33 @@ def test_the_checksum_follows_the_hardware_alone():
 def test_the_manual_shows_the_real_register_table():
     manual = (Path(__file__).parents[2] / "docs" / "integration.md").read_text(encoding="utf-8")
     assert register_table(build_interface(load_design("word"))) in manual
+
+
+def test_the_header_of_a_sequence_memory_sends_a_step_and_takes_its_whole_result(tmp_path):
+    export_axi(load_design("sequence-tiny"), tmp_path)
+    source = """
+#include <stdint.h>
+#include <stdio.h>
+static uint32_t bus_read(uint32_t at);
+static void bus_write(uint32_t at, uint32_t value);
+#define HTM_READ(base, offset) bus_read((uint32_t)(base) + (offset))
+#define HTM_WRITE(base, offset, value) bus_write((uint32_t)(base) + (offset), value)
+#include "htm_axi.h"
+static uint32_t control, sent, words;
+static uint32_t bus_read(uint32_t at) {
+    return at == HTM_STREAM ? ++words : HTM_STATUS_IDLE | HTM_STATUS_ROOM | HTM_STATUS_RESULT;
+}
+static void bus_write(uint32_t at, uint32_t value) {
+    if (at == HTM_STREAM) sent = value;
+    else if (value & HTM_CONTROL_MANUAL) control = value;
+}
+int main(void) {
+    htm_score_t result[HTM_SYMBOLS + 2];
+    if (htm_step(0, -3, 200, 1, 1, result) != HTM_OK || !HTM_EVENTS_ALARM) return 1;
+    printf("%u %d %d %d", sent, !!(control & HTM_CONTROL_TRAIN), result[0], result[9]);
+    return htm_step(0, 1 << 22, 0, 0, 0, result) != HTM_OUT_OF_RANGE;
+}
+"""
+    compile_c(tmp_path, source, "-std=c99", "-o", "step")
+    finished = tools.run([tmp_path / "step"])
+    assert (finished.returncode, finished.stdout) == (0, f"{pack_steps(-3, 200, True).view('<u4').item()} 1 1 10")

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from htmtwin.data.formats.listing import Entry, file_entry
 from htmtwin.data.formats.summaries import SUMMARY_NAME, summary_rows
-from htmtwin.data.formats.tables import HeaderTest, Row, read_table
+from htmtwin.data.formats.tables import HeaderTest, Row, Table, read_table
 from htmtwin.data.limits import check_limit
 from htmtwin.errors import InputError
 from htmtwin.progress import announce
@@ -78,31 +78,43 @@ def read_columns(
 ) -> list[Column]:
     """The columns of `read_table` that are not empty, without the rows that sum up others."""
     entry = file_entry(source) if isinstance(source, Path) else source
-    table, where = read_table(entry, is_record, is_header, comments=comments), entry.where
-    lines, rows = [], []
-    for row in itertools.islice(table.rows, MAX_ROWS + 1):
-        lines.append(row.line)
-        rows.append(tuple(row.cells))  # the garbage collector would walk through lists again and again
-    check_limit(where, len(rows), MAX_ROWS, "rows")
-    if not rows:
-        return []
-    check_limit(where, len(rows) * max(map(len, rows)), MAX_CELLS, "cells")
-    cells = list(itertools.zip_longest(*rows, fillvalue=""))
-    # Columns repeat their cells, so each different one is parsed once.
-    parsed = {cell: quantity(cell) or ("nan", "") for cell in set(itertools.chain(*cells))}
-    point = _decimal_mark([digits for digits, _ in parsed.values()], table.separator)
-    value_of = {cell: _value(digits, point) for cell, (digits, _) in parsed.items()}
-    kind_of = {cell: _kind(cell, *found) for cell, found in parsed.items()}
-    values, kinds = (np.array([[each[cell] for cell in column] for column in cells]) for each in (value_of, kind_of))
-    kept = ~_summaries(rows, values.T, kinds.T)
-    if not kept.all():
-        announce(f"{where}: left out {np.sum(~kept):,} row(s) that sum up others, from line {lines[kept.argmin()]:,}")
-    lines, columns = list(itertools.compress(lines, kept)), []
-    for place, column in enumerate(cells):
-        heading, texts = "".join(table.header[place : place + 1]), list(itertools.compress(column, kept))
-        units = [parsed[cell][1] for cell in texts]
-        columns += [Column(where, place, heading, texts, lines, values[place, kept], units)] * any(texts)
-    return columns
+    table = read_table(entry, is_record, is_header, comments=comments)
+    return next(_blocks(table, entry.where, MAX_ROWS + 1, whole=True), [])
+
+
+def read_column_blocks(path: Path, is_record: Callable[[Row], bool], rows: int) -> Iterator[list[Column]]:
+    """`read_columns` for so many rows at a time, of a table of any length. Only a labelled row may sum up others."""
+    return _blocks(read_table(file_entry(path), is_record), str(path), rows, whole=False)
+
+
+def _blocks(table: Table, where: str, size: int, *, whole: bool) -> Iterator[list[Column]]:
+    point = None
+    # Tuples, since the garbage collector would walk through lists again and again.
+    while block := [(row.line, tuple(row.cells)) for row in itertools.islice(table.rows, size)]:
+        check_limit(where, len(block), MAX_ROWS, "rows")
+        lines, rows = [line for line, _ in block], [cells for _, cells in block]
+        check_limit(where, len(rows) * max(map(len, rows)), MAX_CELLS, "cells")
+        cells = list(itertools.zip_longest(*rows, fillvalue=""))
+        # Columns repeat their cells, so each different one is parsed once.
+        parsed = {cell: quantity(cell) or ("nan", "") for cell in set(itertools.chain(*cells))}
+        point = _decimal_mark([digits for digits, _ in parsed.values()], table.separator) or point
+        value_of = {cell: _value(digits, point) for cell, (digits, _) in parsed.items()}
+        kind_of = {cell: _kind(cell, *found) for cell, found in parsed.items()}
+        values, kinds = (
+            np.array([[each[cell] for cell in column] for column in cells]) for each in (value_of, kind_of)
+        )
+        kept = ~_summaries(rows, values.T, kinds.T, unlabelled=whole)
+        if not kept.all():
+            announce(
+                f"{where}: left out {np.sum(~kept):,} row(s) that sum up others, from line {lines[kept.argmin()]:,}"
+            )
+        lines, columns = list(itertools.compress(lines, kept)), []
+        for place, column in enumerate(cells):
+            heading, texts = "".join(table.header[place : place + 1]), list(itertools.compress(column, kept))
+            units = [parsed[cell][1] for cell in texts]
+            columns += [Column(where, place, heading, texts, lines, values[place, kept], units)] * any(texts)
+        if columns:
+            yield columns
 
 
 def _decimal_mark(numbers: list[str], separator: str) -> str | None:
@@ -133,13 +145,15 @@ def _kind(cell: str, digits: str, unit: str) -> int:
     return _EMPTY if cell.casefold() in MISSING else _CODE if any(map(str.isdigit, cell)) else _WORD
 
 
-def _summaries(rows: list[tuple[str, ...]], values: NDArray[np.float64], kinds: NDArray[np.int64]) -> NDArray[np.bool_]:
+def _summaries(
+    rows: list[tuple[str, ...]], values: NDArray[np.float64], kinds: NDArray[np.int64], *, unlabelled: bool
+) -> NDArray[np.bool_]:
     """A label is text where a column usually has something plainer. A column of occasional notes holds none."""
     usual = np.array([np.bincount(column).argmax() for column in kinds.T])
     labels = (kinds > np.maximum(usual, _NUMBER)) & ((usual != _EMPTY) | (np.arange(len(usual)) == 0))
     # One number alone is too often the sum of the others by chance, unless a word stands beside it.
     suspects = np.isfinite(values).sum(axis=1) + (kinds == _WORD).any(axis=1) > 1
-    found = summary_rows(values, labels.any(axis=1), suspects)
+    found = summary_rows(values, labels.any(axis=1), suspects & unlabelled)
     for row, place in np.argwhere(labels):
         name = rows[row][place].strip("0123456789.,- ")  # a spreadsheet writes '25 Average'
         found[row] |= len(usual) > 1 and SUMMARY_NAME.fullmatch(name) is not None

@@ -35,9 +35,10 @@ def panels_of(design: PipelineDesign) -> dict[str, Panel]:
     panels = {
         "input": Panel("Input", design.image.shape, "ink", design.image.max_pixel, unit=f"of {design.image.max_pixel}"),
         **stage_panels(design),
-        "score": Panel("Scores", (1, design.classes), "numbers", note=f"the {best} wins", unit=unit),
-        "winner": Panel("Winner", (1, 1), "numbers", class_values=(0,)),
     }
+    if "score" in design.result_stages:
+        panels["score"] = Panel("Scores", (1, design.classes), "numbers", note=f"the {best} wins", unit=unit)
+        panels["winner"] = Panel("Winner", (1, 1), "numbers", class_values=(0,))
     axes = {"input": dict(zip(("row", "column"), design.image.shape, strict=True)), **design.stage_axes}
     axes["template"] = axes.get("sdr", {})
     return {stage: replace(panel, axes=panel.axes or axes.get(stage, {})) for stage, panel in panels.items()}

@@ -1,0 +1,1 @@
+"""Taking a sequence memory through a file."""
