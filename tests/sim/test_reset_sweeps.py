@@ -31,7 +31,7 @@ def with_optional_reset(verilog, module, register):
     ("preset", "registers"),
     [
         ("digits-tiny", ["margin_check.last_at_out_d0"]),
-        ("hierarchy-tiny", ["margins.last_at_out_d0", "level2.matched_at_node", "level2.blank_at_request"]),
+        ("hierarchy-tiny", ["duels.last_at_out_d0", "level2.matched_at_node", "level2.blank_at_request"]),
     ],
 )
 def test_each_is_missed_when_it_is_gone(preset, registers, tmp_path):

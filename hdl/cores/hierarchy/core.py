@@ -60,8 +60,9 @@ class HierarchyCore(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        for name in ("framer", "buffer", "roots", "top_node", "margins"):
+        for name in ("framer", "buffer", "roots", "top_node"):
             m.submodules[name] = getattr(self, name)
+        m.submodules.duels = self.margins  # users' macros replace its RAMs by names that contain this one
         groups: dict[str, Mapping[str, wiring.Component]] = {"": self.levels, "_map": self.maps}
         for suffix, blocks in (groups | {"_pooler": self.poolers, "_memory": self.memories}).items():
             for name, block in blocks.items():
