@@ -129,7 +129,7 @@ async def check_dut(
 ) -> CheckResult:
     """Drive `dut`, whose clock must be running, through the check of `htmtwin sim`. AssertionError if it fails."""
     core, channels = _fitted(dut, design, state, stages)
-    check = Check(core, _Driven(Bench(dut, channels)), options.but(jobs=1))
+    check = Check(core, _Driven(Bench(dut, channels)), options.but(jobs=1, slow=True))
     result: CheckResult = await bridge(check.run)(workload)
     result.checked = [dut._path]
     _require_pass(result)

@@ -14,30 +14,21 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from htmtwin.arrays import Ints
-from htmtwin.errors import InputError
+from htmtwin.errors import InputError, MissingTool
 from htmtwin.hdl.interface import Operation
 from htmtwin.progress import progress_bar
 from htmtwin.sim.bench.protocol import Burst, Channel, Log
 from htmtwin.sim.bench.simulator import Session
 from htmtwin.sim.cores.base import AnyCore
 from htmtwin.sim.cores.control import State
-from htmtwin.sim.cores.frames import FrameCore
-from htmtwin.sim.cores.words import ReaderCore, WordCore
+from htmtwin.sim.derived import derive_cases
 from htmtwin.sim.failure import explain, write_records
-from htmtwin.sim.oracle import Oracle
-from htmtwin.sim.result import CORNERS, READ_BACK, WORKLOAD, CheckResult
+from htmtwin.sim.result import CORNERS, DERIVED, LONG_RUNS, READ_BACK, WORKLOAD, CheckResult
 from htmtwin.sim.scoreboard import Scoreboard, Verdict
-from htmtwin.sim.stimulus.frames import FrameTraffic
+from htmtwin.sim.stimulus.kinds import traffic_for
 from htmtwin.sim.stimulus.steps import FIRST_RESET_CYCLES, Commands, Step, random_pauses
-from htmtwin.sim.stimulus.traffic import Traffic
-from htmtwin.sim.stimulus.words import ReaderTraffic, WordTraffic
 from htmtwin.trace import TraceWriter, stages_present, write_trace
 
-TRAFFIC: dict[type, Callable[[Any, Oracle, Any, int], Traffic]] = {
-    FrameCore: FrameTraffic,
-    WordCore: WordTraffic,
-    ReaderCore: ReaderTraffic,
-}
 TRACES = ("golden.jsonl", "hardware.jsonl")
 FRAMES_AROUND_MISMATCH = 2
 STEPS_REMEMBERED = 16
@@ -46,6 +37,8 @@ STEPS_WORTH_SHARING = 8
 # Few enough that a wrong value is not found minutes late.
 READS_A_STEP = 2048
 LAST_SETTLE_CYCLES = 1000
+# The derived cases of a design with frames larger than this allows would take a slow simulator many minutes.
+LEAST_DEPTH_WHEN_SLOW = 10
 
 Progress = Callable[[int], object]
 
@@ -54,9 +47,10 @@ Progress = Callable[[int], object]
 class Options:
     """How to check. `stalls` is the share of clocks on which the workload's streams pause.
 
-    Random traffic follows the workload: `corner_rounds` of it, or with None, as much as its coverage takes. `timeout`
-    is the number of clocks after which a silent design has hung. `jobs` simulations share the test frames, in steps
-    of `batch` frames.
+    Random traffic follows the workload: `corner_rounds` of it, or with None, as much as its coverage takes and
+    then the cases derived from the design. `timeout` is the number of clocks after which a silent design has hung.
+    `jobs` simulations share the test frames, in steps of `batch` frames. A `slow` simulator gets shorter long runs,
+    and the derived cases only of a small design.
     """
 
     seed: int = 0
@@ -67,6 +61,7 @@ class Options:
     jobs: int = field(default_factory=lambda: os.cpu_count() or 1)
     traces: Literal["all", "mismatch"] = "mismatch"
     show_progress: bool = False
+    slow: bool = False
 
     def but(self, **changes: Any) -> "Options":
         return replace(self, **changes)
@@ -95,11 +90,6 @@ def _begin(player: Player, burst: Burst) -> Callable[[Progress], Log]:
 
 def _advance(bar: Any, done: int, more: int = 0) -> None:
     bar.update(max(0, done + more - bar.n))
-
-
-def traffic_for(core: AnyCore, oracle: Oracle, workload: Any, seed: int) -> Traffic:
-    """The random traffic that suits a core."""
-    return TRAFFIC[type(core)](core, oracle, workload, seed)
 
 
 class Check:
@@ -293,12 +283,37 @@ class Check:
         return result.state
 
     def _traffic(self, workload: Any) -> None:
-        traffic = traffic_for(self.core, self._scoreboard.oracle, workload, self._options.seed)
-        with progress_bar("Corner cases", 0, "clock", show=self._options.show_progress) as bar:
-            for step in traffic.steps(self._options.corner_rounds):
+        """Random traffic, and then the cases derived from the design."""
+        options, result, oracle = self._options, self._result, self._scoreboard.oracle
+        traffic = traffic_for(self.core, oracle, workload, options.seed)
+        traffic.slow = options.slow
+        with progress_bar("Corner cases", 0, "clock", show=options.show_progress) as bar:
+            for step in traffic.steps(options.corner_rounds):
                 verdict = self._play(step, CORNERS)
                 if self.failed:
                     break
                 traffic.note(verdict)
                 _advance(bar, traffic.clocks)
-        self._result.coverage, self._result.corner_cycles = traffic.coverage.bins(), traffic.clocks
+        result.coverage, result.corner_cycles = traffic.coverage.bins(), traffic.clocks
+        if options.corner_rounds is not None:
+            result.skipped += [LONG_RUNS, DERIVED]
+        elif options.slow and traffic.depth < LEAST_DEPTH_WHEN_SLOW:
+            result.skipped.append(f"{DERIVED} (use --simulator fast)")
+        elif not self.failed:
+            self._derived_cases()
+
+    def _derived_cases(self) -> None:
+        result, oracle, show = self._result, self._scoreboard.oracle, self._options.show_progress
+        try:
+            cases = derive_cases(self.core, oracle, show_progress=show)
+        except (MissingTool, InputError) as error:
+            result.skipped.append(f"{DERIVED} ({str(error).splitlines()[0]})")
+            return
+        with progress_bar("Derived cases", len(cases.steps), "step", show=show) as bar:
+            for step in itertools.takewhile(lambda _: not self.failed, cases.after(self.core, oracle)):
+                log = self._play(step, CORNERS).log
+                result.corner_cycles += log.end - log.start
+                _advance(bar, min(int(bar.n) + 1, len(cases.steps)))
+        if not self.failed:
+            result.coverage += cases.bins
+            result.unreached, result.without_effect = cases.unreached, cases.without_effect

@@ -14,6 +14,8 @@ from htmtwin.compare import Comparison, Mismatch
 from htmtwin.sim.bench.protocol import edge_time_ns
 
 WORKLOAD, READ_BACK, CORNERS = "the workload", "the read-back", "the corner cases"
+LONG_RUNS, DERIVED = "the long runs", "the cases derived from the design"
+NAMES_IN_VERDICT = 3
 _NOT_STORED = ("comparison", "workload_values", "scores", "winners", "state", "details")
 
 # Each table's rows, by its title. A row maps headings to plain values, and is marked if its `passed` is false.
@@ -58,6 +60,7 @@ class CheckResult:
 
     `checked` names the files, board or circuit, and `skipped` the parts that were left out. `frames`, the cycles,
     `frame_seconds` and `input_stalls` are the workload's. `scores`, `winners` and `state` are the hardware's own.
+    `unreached` names what no stimulus made the reference core do, and `without_effect` what never reached its ports.
 
     The command line and the report show `notes`, `tables` and `pictures` as they are. `details` are further keys for
     `--json`. The trace of what was checked is named after its `backend`; it covers the frames from the row and column
@@ -75,6 +78,8 @@ class CheckResult:
     failed_in: str | None = None
     failure: Failure | None = None
     coverage: list[Bin] = field(default_factory=list)
+    unreached: list[str] = field(default_factory=list)
+    without_effect: list[str] = field(default_factory=list)
     frames: int = 0
     trained: int = 0
     workload_values: int | None = None
@@ -141,6 +146,10 @@ class CheckResult:
         return [each.name for each in self.coverage if each.goal and not each.hits]
 
     @property
+    def unmet_bins(self) -> list[str]:
+        return [each.name for each in self.coverage if each.hits < each.goal]
+
+    @property
     def verdict(self) -> str:
         """One line: whether it passed, what was checked, and all that was not."""
         subject = ", ".join(self.checked) or "the hardware"
@@ -151,10 +160,13 @@ class CheckResult:
                 return f"FAIL{where}: nothing of {subject} was compared."
             count = self.comparison.mismatches
             return f"FAIL{where}: {count:,} mismatch(es) between {subject} and {self.reference}.{undriven}"
+        unmet, goals = self.unmet_bins, sum(each.goal > 0 for each in self.coverage)
+        more = unmet[NAMES_IN_VERDICT:]
         lists = {
             "Not simulated": self.not_simulated,
             "Skipped": self.skipped,
             "Coverage bins left empty": self.empty_bins,
+            f"{len(unmet)} of {goals} coverage goals not met": unmet[:NAMES_IN_VERDICT] + ["…"] * bool(more),
         }
         gaps = "".join(f" {title}: {', '.join(names)}." for title, names in lists.items() if names)
         verb = "agree" if len(self.checked) > 1 else "agrees"
@@ -163,7 +175,7 @@ class CheckResult:
     def as_dict(self) -> dict[str, Any]:
         """All but the arrays, as `--json` and result.json give it."""
         stored = {name: adapter.dump_python(getattr(self, name), mode="json") for name, adapter in _adapters().items()}
-        derived = ("passed", "verdict", "values_compared", "tested", "cycles", "corners", "empty_bins")
+        derived = ("passed", "verdict", "values_compared", "tested", "cycles", "corners", "empty_bins", "unmet_bins")
         return {**self.comparison.as_dict(), **stored, **{name: getattr(self, name) for name in derived}} | self.details
 
     @classmethod

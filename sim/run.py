@@ -100,6 +100,7 @@ def check_verilog(
         options = options.but(
             traces="all" if all_traces or simulator == "icarus" else "mismatch",
             jobs=options.jobs if simulator == "fast" and not waves and not wrapper else 1,
+            slow=simulator == "icarus" or slowdown > 10,
         )
         built = build(core.channels)
         if not wrapper and _control_is_tied_off(core, built, options):

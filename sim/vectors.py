@@ -22,11 +22,11 @@ from htmtwin.hdl.interface import MALFORMED, Operation, Port, Stream, TracePort
 from htmtwin.hdl.templating import render
 from htmtwin.kinds import kind_of
 from htmtwin.sim.bench.protocol import Columns
-from htmtwin.sim.check import traffic_for
 from htmtwin.sim.cores.base import DEFAULT_TIMEOUT, AnyCore
 from htmtwin.sim.observed import Stages, records, stage_of
 from htmtwin.sim.oracle import Expectation, Oracle
 from htmtwin.sim.result import CORNERS, READ_BACK, WORKLOAD
+from htmtwin.sim.stimulus.kinds import traffic_for
 from htmtwin.sim.stimulus.steps import FIRST_RESET_CYCLES, Commands, Step, random_pauses
 from htmtwin.trace import stages_present, write_trace
 

@@ -68,7 +68,10 @@ def time_line(found: "CheckResult") -> str:
 
 
 def coverage_line(found: "CheckResult") -> str:
-    goals = [each for each in found.coverage if each.goal]
-    hit, full = sum(each.hits > 0 for each in goals), sum(each.hits >= each.goal for each in goals)
-    text = f"{hit} of {len(goals)} coverage bins hit, {full} up to their goal, in {found.corner_cycles:,} clock cycles"
-    return f"  Corners     {text if goals else 'not run'}"
+    goals = sum(each.goal > 0 for each in found.coverage)
+    text = f"{goals - len(found.unmet_bins)} of {goals} coverage goals met, in {found.corner_cycles:,} clock cycles"
+    lines = [f"  Corners     {text if goals else 'not run'}"]
+    if found.unreached:
+        count, first = len(found.unreached), found.unreached[0]
+        lines.append(f"  Unreached   {count:,} in the design, which result.json and the report name, such as {first}")
+    return "\n".join(lines)

@@ -4,19 +4,18 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import cast
 
 import numpy as np
 
 from htmtwin.arrays import Ints
 from htmtwin.data.frames import Workload
-from htmtwin.golden.pipeline import Pipeline
 from htmtwin.hdl.interface import MALFORMED, Flag, Operation
 from htmtwin.kinds import hardware_of
+from htmtwin.sim.cores.control import State
 from htmtwin.sim.cores.frames import FrameCore
 from htmtwin.sim.oracle import Oracle
 from htmtwin.sim.scoreboard import Verdict
-from htmtwin.sim.stimulus.patterns import random_array, random_images, random_values
+from htmtwin.sim.stimulus.patterns import lively_array, random_array, random_images, random_values, varied_image
 from htmtwin.sim.stimulus.resets import Resets, Sweep
 from htmtwin.sim.stimulus.sparse_state import sparse_state
 from htmtwin.sim.stimulus.steps import Commands, FrameBatch, Step
@@ -34,11 +33,12 @@ class FrameTraffic(Traffic):
 
     core: FrameCore
 
-    def __init__(self, core: FrameCore, oracle: Oracle, workload: Workload, seed: int) -> None:
+    def __init__(self, core: FrameCore, oracle: Oracle, workload: Workload | None, seed: int) -> None:
         self._interface, self._design = core.interface, core.interface.design
         depth = PIXELS_AT_LEAST_DEPTH // math.prod(self._design.image.shape)
         super().__init__(core, oracle, seed, depth, self._design.frame_beats + self._design.classes + 40)
-        self._examples = np.concatenate([frames.images(slice(8)) for frames in (workload.train, workload.test)])
+        given = [frames.images(slice(8)) for frames in (workload.train, workload.test)] if workload else []
+        self._examples = np.concatenate(given or [random_images(self.random, self._design.image, np.arange(0), 4)])
         self.rebuilds, self._wraps_sent = self._interface.learns, False
         self._make_state = hardware_of(self._design).random_state
         self._blank_after_reset = bool(self._make_state and core.control and core.reset_clears and not self.rebuilds)
@@ -118,6 +118,29 @@ class FrameTraffic(Traffic):
         for array, which, _ in self.control.locate(addresses):
             values[which] = self._with_junk(random_values(self.random, array, len(which)), array.bits)
         return values
+
+    def varied(self, batch: FrameBatch, gap: int) -> FrameBatch:
+        if self.random.random() < 0.1:
+            return replace(self.frames(len(batch), well_formed=True), images=batch.images)
+        images, frame = batch.images.copy(), self.random.integers(len(batch))
+        images[frame] = varied_image(self.random, self._design.image, images[frame], gap)
+        return replace(batch, images=images)
+
+    def malformed_frames(self) -> FrameBatch:
+        return self._of_lengths(self.random.choice(self._lengths(), 3).tolist())
+
+    def ordinary_frames(self, count: int) -> FrameBatch:
+        random = self.random
+        images, trains = self._examples[random.integers(len(self._examples), size=count)], random.random(count) < 0.5
+        return FrameBatch(images, trains & self._interface.learns, random.integers(self._design.classes, size=count))
+
+    def shortest_frames(self, count: int) -> FrameBatch:
+        return replace(self.ordinary_frames(count), beats=np.ones(count, dtype=np.int64))
+
+    def random_state(self) -> State:
+        if self._make_state:
+            return self._make_state(self._design, self.random)
+        return {array.name: lively_array(self.random, array) for array in self.control.arrays}
 
     def load(self, addresses: Ints) -> Commands:
         control, maker = self.control, self._make_state
@@ -225,15 +248,6 @@ class FrameTraffic(Traffic):
         images[:, -(-3 * image.height // 8) :] = 0
         return FrameBatch(images, np.array([train]), self.random.integers(self._design.classes, size=1))
 
-    def _densest_image(self) -> Ints:
-        """One whose sparse code has many bits on, found by trying many and then changing the best a little."""
-        golden, images = cast(Pipeline, self.oracle.golden), self._images(2 * self.depth)
-        for _ in range(self.depth // 3 + 1):
-            best = images[np.argmax(np.count_nonzero(golden.match(images)["sdr"], axis=1))]
-            changed = self.random.random(images.shape) < np.linspace(0, 0.08, len(images))[:, None, None]
-            images = np.where(changed, self._design.image.max_pixel - best, best)
-        return np.asarray(best[None])
-
     def _plain(self) -> Iterator[Step]:
         yield Step(self.frames(4 + self.depth // 2, well_formed=True))
 
@@ -279,43 +293,17 @@ class FrameTraffic(Traffic):
                 FrameBatch(image.repeat(repeats, axis=0), np.arange(repeats) < repeats - 1, label.repeat(repeats))
             )
             return
-        if plays % 3 == 1 and plays > 1:
-            cases = (self._extreme(plays, label) for _ in range(self.depth // 4 + 1))
-            writes, batch = max(cases, key=lambda case: self._largest("saturations" if plays % 2 else "score", *case))
-        else:
-            writes, batch = self._at_limits(plays, image, label, most=False)
-        yield Step(commands=writes)
-        yield Step(batch)
-        yield self.reads(writes.addresses[-16:])
-        self.coverage.count({"states_at_limits": 1})
-
-    def _at_limits(self, plays: int, image: Ints, label: Ints, *, most: bool) -> tuple[Commands, FrameBatch]:
         moved, moves = self._moves(FrameBatch.training(image, label))
-        chosen = self.random.permutation(len(moved))[: 12 * self.depth if plays % 3 else 8]
+        chosen = random.permutation(len(moved))[: 12 * self.depth if plays % 3 else 8]
         addresses, upward = moved[chosen], (moves[chosen] > 0) ^ (plays % 3 == 2)
-        # A class that leads by much is not corrected, so every other time its rival is put at the top too.
-        upward |= most and plays % 2 == 1
         values = np.zeros(len(addresses), dtype=np.int64)
         for array, which, _ in self.control.locate(addresses):
-            short = self.random.random(len(which)) < 0.3 * (not most)
+            short = random.random(len(which)) < 0.3
             values[which] = np.where(upward[which], array.highest - short, array.lowest + short)
-        batch = FrameBatch(image.repeat(4, axis=0), np.array([False, True, True, False]), label.repeat(4))
-        return Commands.of(Operation.WRITE, addresses, values), batch
-
-    def _extreme(self, plays: int, label: Ints) -> tuple[Commands, FrameBatch]:
-        """A new state and a dense code, so that the high bits of the scores and of the count of clamps are set."""
-        before, pattern = self.oracle.snapshot(), self.load(self.some_addresses(100 * self.depth))
-        self.oracle.run_commands(pattern)
-        writes, batch = self._at_limits(plays, self._densest_image(), label, most=True)
-        self.oracle.restore(before)
-        return pattern + writes, batch
-
-    def _largest(self, stage: str, writes: Commands, batch: FrameBatch) -> int:
-        before = self.oracle.snapshot()
-        self.oracle.run_commands(writes)
-        rows = self.oracle.run_frames(batch).get(stage)
-        self.oracle.restore(before)
-        return int(np.abs(rows.values).max()) if rows else 0
+        yield Step(commands=Commands.of(Operation.WRITE, addresses, values))
+        yield Step(FrameBatch(image.repeat(4, axis=0), np.array([False, True, True, False]), label.repeat(4)))
+        yield self.reads(addresses[-16:])
+        self.coverage.count({"states_at_limits": 1})
 
     def _other_parameters(self) -> Iterator[Step]:
         """A core's sums depend more on its parameters than on the frame, and a small array is quick to rewrite."""

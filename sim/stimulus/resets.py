@@ -45,23 +45,24 @@ class Resets:
         depth, few = self._traffic.depth, -(-self._traffic.depth // 2)
         goals = goals | {"resets": 3 * depth, "long_resets": few, "resets_in_a_stalled_result": few}
         goals |= {"resets_in_a_stalled_reply": few} if self._core.control else {}
-        return Scenario("resets at random", self._at_random, goals, self._core.reset_clears)
+        return Scenario("resets at random", self._at_random, goals, self._core.reset_clears, resets=True)
 
     def sweeps(self, sweeps: list[Sweep]) -> list[Scenario]:
         """These, and one through each kind of command."""
         if self._core.control:
             sweeps = sweeps + [
-                Sweep(f"resets_in_a_{kind.name.lower()}", self._command(kind), wipes=kind == Operation.CLEAR)
+                Sweep(f"resets_in_a_{kind.name.lower()}", self.command(kind), wipes=kind == Operation.CLEAR)
                 for kind in (Operation.READ, Operation.WRITE, Operation.CLEAR)
             ]
+        clears = self._core.reset_clears
         return [
-            Scenario(
-                each.bin.replace("_", " "), self._player(each), {each.bin: 1}, each.wipes or self._core.reset_clears
-            )
+            Scenario(each.bin.replace("_", " "), self._player(each), {each.bin: 1}, each.wipes or clears, resets=True)
             for each in sweeps
         ]
 
-    def _command(self, operation: Operation) -> Callable[[], Step]:
+    def command(self, operation: Operation) -> Callable[[], Step]:
+        """What makes a step of one such command."""
+
         def make() -> Step:
             control, values = self._traffic.control, self._traffic.values
             address = self._random.choice(control.addresses, 1)
@@ -88,12 +89,18 @@ class Resets:
         """Abandon a step, reset the design and see that it is as new."""
         traffic = self._traffic
         yield replace(step, cut_at=cut_at)
-        hits = {"long_resets": length > 1} | (self._interrupted(step, traffic.last_log) if traffic.last_log else {})
+        hits = {"long_resets": length > 1} | (self._busy_with(step, traffic.last_log) if traffic.last_log else {})
         if sweep:
             hits[sweep.bin] = hits.pop("resets", False)
-        name = f"a {length}-clock reset at clock {cut_at:,} of {self._describe(step)}"
-        yield from self._start_again(step, length, name, sweep)
+        yield from self._start_again(step, length, self._name(step, cut_at, length), sweep)
         traffic.coverage.count(hits)
+
+    def interrupted(self, step: Step, cut_at: int) -> list[Step]:
+        """A step that a one-clock reset cuts, and the steps that then show whether the design is as new."""
+        return [replace(step, cut_at=cut_at), *self._start_again(step, 1, self._name(step, cut_at, 1), Sweep("", Step))]
+
+    def _name(self, step: Step, cut_at: int, length: int) -> str:
+        return f"a {length}-clock reset at clock {cut_at:,} of {self._describe(step)}"
 
     def _start_again(self, step: Step, length: int, name: str, sweep: Sweep | None) -> Iterator[Step]:
         traffic, core, random = self._traffic, self._core, self._random
@@ -127,7 +134,7 @@ class Resets:
         writes = Commands.of(Operation.WRITE, addresses, self._traffic.values(addresses) | 1)
         return writes + changes + Commands.of(Operation.READ, addresses)
 
-    def _interrupted(self, step: Step, log: Log) -> dict[str, bool]:
+    def _busy_with(self, step: Step, log: Log) -> dict[str, bool]:
         core, events = self._core, log.events
         taken, hits = len(events[core.requests].cycles), {}
         ends = np.cumsum(core.request_beats(step.frames)) if step.frames else np.zeros(0, dtype=int)

@@ -3,7 +3,7 @@
 import itertools
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,17 +13,20 @@ from htmtwin.arrays import Bools, Ints
 from htmtwin.hdl.interface import Operation
 from htmtwin.sim.bench.protocol import Log
 from htmtwin.sim.cores.base import AnyCore
-from htmtwin.sim.cores.control import ControlPort
+from htmtwin.sim.cores.control import ControlPort, State
 from htmtwin.sim.oracle import Oracle
 from htmtwin.sim.orders import order_matters
 from htmtwin.sim.scoreboard import Verdict
 from htmtwin.sim.stimulus.coverage import Coverage
-from htmtwin.sim.stimulus.steps import Commands, Step
+from htmtwin.sim.stimulus.steps import SETTLE_CYCLES, Commands, Step
 
 MAX_DEPTH = 24
 # A scenario is given up after this many plays that bring its bins no nearer, since a design may not allow them.
 FRUITLESS_PLAYS = 5
-LONG_STALL = 1100
+# Longer than a time-out or a count of 12 bits could be, and for a fast simulator, one of 16 bits.
+LONG, LONGEST_PAUSE = 4200, 66_000
+LONG_RUN_CLOCKS = 2_500_000
+FRAMES_A_STEP = 100
 MOST_FRAMES_QUEUED = 100
 COMMAND_CLOCKS = 14
 ALWAYS = np.ones(1, dtype=bool)
@@ -37,17 +40,20 @@ class Scenario:
     play: Callable[[], Iterator[Step]]
     goals: dict[str, int]
     wipes: bool = False
+    resets: bool = False
 
 
 class Traffic(ABC):
     """Seeded steps for one run. `depth`, from 1 to `MAX_DEPTH`, scales the goals: a small design can afford more.
 
     `oracle` must follow the steps, since its state says which addresses and frames are worth sending. Given each
-    step's verdict in `note`, the traffic also takes its timing from the design.
+    step's verdict in `note`, the traffic also takes its timing from the design. For a `slow` simulator the long pauses
+    and runs are shorter.
     """
 
     # Whether the traffic builds up a useful state again after a clear. If not, all that wipes it comes last.
     rebuilds = False
+    slow = False
 
     def __init__(self, core: AnyCore, oracle: Oracle, seed: int, depth: int, pace: int) -> None:
         self.core, self.oracle, self.random = core, oracle, np.random.default_rng(seed)
@@ -77,6 +83,26 @@ class Traffic(ABC):
     def count(self, verdict: Verdict) -> None:
         """Count the bins of this kind of core, in a step that had frames and was not cut."""
 
+    def varied(self, batch: Any, gap: int) -> Any:
+        """A batch a little like this one, for a search. A change by `gap` may make two compared values equal."""
+        return self.frames(len(batch), well_formed=True)
+
+    def malformed_frames(self) -> Any:
+        """A few frames or words, most of them malformed, that leave the state as it is."""
+        return self.frames(4, train=False)
+
+    def random_state(self) -> State:
+        """A whole state in which every stage has something to do."""
+        return self.control.state_of(self.values(self.control.addresses))
+
+    def ordinary_frames(self, count: int) -> Any:
+        """Frames or words for a long run."""
+        return self.frames(count, well_formed=True)
+
+    def shortest_frames(self, count: int) -> Any:
+        """Frames that take next to no time, even if they are malformed; None if there are none."""
+        return None
+
     def load(self, addresses: Ints) -> Commands:
         """Writes that put the state at these addresses into some pattern."""
         return Commands.of(Operation.WRITE, addresses, self.values(addresses))
@@ -102,7 +128,7 @@ class Traffic(ABC):
     def scenarios(self) -> list[Scenario]:
         depth, control = self.depth, self.core.control
         stalls = {"output_stalls": 1, "paused_results": 6 * depth} | ({"reply_stalls": 1} if control else {})
-        queues = {"input_stalls": 1, "full_queues": -(-depth // 3), "long_stalls": 1}
+        queues = {"input_stalls": 1, "full_queues": -(-depth // 3)}
         scenarios = [Scenario("random pauses", self._paused, stalls), Scenario("full queues", self._queues, queues)]
         if control:
             kinds = dict.fromkeys(self.kinds(self.frames(16, well_formed=True)), 5 * depth)
@@ -118,13 +144,17 @@ class Traffic(ABC):
             ]
         return scenarios
 
-    def steps(self, rounds: int | None = None) -> Iterator[Step]:
-        """Every scenario `rounds` times; or, with None, each until its bins are full.
+    def long_scenarios(self) -> list[Scenario]:
+        """What a time-out, or a count that wraps, needs in order to show."""
+        pauses = {"long_pauses": 1 if self.slow else 6, "long_stalls": 1}
+        return [
+            Scenario("long pauses", self._long_pauses, pauses),
+            Scenario("a long run", self._long_run, {"long_runs": 1}),
+        ]
 
-        A slow design would take too long over that, so past `clock_budget` only empty bins are still pursued. The
-        scenarios that must come last have that budget again.
-        """
-        scenarios = self.scenarios()
+    def steps(self, rounds: int | None = None) -> Iterator[Step]:
+        """Every scenario `rounds` times; or, with None, these and the long ones, each until its bins are full."""
+        scenarios = self.scenarios() + (self.long_scenarios() if rounds is None else [])
         for scenario in scenarios:
             self.coverage.goals |= scenario.goals
         yield Step(self.frames(1, train=False, well_formed=True), name=f"one {self.core.unit} alone")
@@ -132,40 +162,35 @@ class Traffic(ABC):
             self.pace = self.latency = self.last_log.end - self.last_log.start
         last = [] if self.rebuilds else [scenario for scenario in scenarios if scenario.wipes]
         for group in ([scenario for scenario in scenarios if scenario not in last], last):
-            fruitless, deadline = Counter[Scenario](), self.clocks + self.clock_budget
+            fruitless = Counter[Scenario]()
             for round_ in itertools.count():
-                due = [
-                    s
-                    for s in group
-                    if (self._is_due(s, fruitless[s], deadline) or not round_ if rounds is None else round_ < rounds)
-                ]
-                if not due:
+                if rounds is None and round_:
+                    group = [s for s in group if fruitless[s] < FRUITLESS_PLAYS and self.coverage.missing(s.goals)]
+                if not group or round_ == rounds:
                     break
-                for scenario in due:
+                for scenario in group:
                     missing = self.coverage.missing(scenario.goals)
                     yield from (replace(step, name=step.name or scenario.name) for step in scenario.play())
-                    fruitless[scenario] = (
-                        fruitless[scenario] + 1 if self.coverage.missing(scenario.goals) == missing else 0
-                    )
+                    no_nearer = self.coverage.missing(scenario.goals) == missing
+                    fruitless[scenario] = fruitless[scenario] + 1 if no_nearer else 0
 
     def fixed_steps(self, rounds: int) -> Iterator[Step]:
         """Like `steps`, for a bench that knows every output beforehand: none depends on timing."""
-        for step in self.steps(rounds):
+        return self._in_fixed_order(self.steps(rounds))
+
+    def steady_steps(self) -> Iterator[Step]:
+        """One play of each scenario that has no reset, with no output that depends on timing."""
+        steps = (replace(step, name=each.name) for each in self.scenarios() if not each.resets for step in each.play())
+        return self._in_fixed_order(steps)
+
+    def _in_fixed_order(self, steps: Iterable[Step]) -> Iterator[Step]:
+        for step in steps:
             if order_matters(self.core, step):
                 yield replace(step, commands=None)
                 if not step.cut_at:
                     yield Step(commands=step.commands, name=step.name)
             else:
                 yield step
-
-    @property
-    def clock_budget(self) -> int:
-        return 50_000 + 20_000 * self.depth + 50 * self.depth**3
-
-    def _is_due(self, scenario: Scenario, fruitless: int, deadline: int) -> bool:
-        coverage = self.coverage
-        wanted = [name for name in scenario.goals if self.clocks < deadline or not coverage.hits[name]]
-        return fruitless < FRUITLESS_PLAYS and coverage.missing(wanted) > 0
 
     def note(self, verdict: Verdict) -> None:
         """Learn from a step that passed what it covered, and how fast the design is."""
@@ -206,6 +231,10 @@ class Traffic(ABC):
                 runs = random.geometric(random.choice([1, 0.2]), 100)
                 patterns[stream.name] = np.append((random.random(len(runs)) < share).repeat(runs), False)
         return patterns
+
+    def pause(self, start: int, length: int) -> Bools:
+        """The pattern of one pause, which does not come round again while a few frames are sent."""
+        return np.repeat([False, True, False], [start, length, 8 * self.duration(6)])
 
     def commands(self, batch: Any, count: int, *, change: bool = True) -> Commands:
         """Commands on a few addresses that matter to a batch. Without `change`, any order gives the same."""
@@ -265,15 +294,49 @@ class Traffic(ABC):
         core, random = self.core, self.random
         count = self._queue_frames
         step = self.busy_step(self.frames(count, train=random.random() < 0.5), change=False, paused=False)
-        hold = max(self.duration(count - 1), 0 if self.coverage.hits["long_stalls"] else self.latency + LONG_STALL)
+        hold = self.duration(count - 1)
         after = random.random(self.duration(count) + 1) < random.choice([0, 0.9])
         pauses = {core.results: np.concatenate([ALWAYS.repeat(hold), after, ~ALWAYS.repeat(hold)])}
         yield replace(step, commands=step.commands if random.random() < 0.3 else None, pauses=step.pauses | pauses)
         if log := self.last_log:
             sent, results = log.events[core.requests].cycles, log.events[core.results]
             full = sent[-1] > results.cycles[0]
-            self.coverage.count({"full_queues": full, "long_stalls": results.stalls > 1024})
+            self.coverage.count({"full_queues": full})
             self._queue_frames = count if full else min(2 * count, MOST_FRAMES_QUEUED)
+
+    def _long_pauses(self) -> Iterator[Step]:
+        """Each source stops inside a packet; then the sinks stop inside theirs, and then nothing is sent at all."""
+        core, random, hits = self.core, self.random, self.coverage.hits
+        batch = self.frames(2, well_formed=True)
+        for source, columns in core.beats(batch).items():
+            ends = np.flatnonzero(columns["tlast"]) + 1 if "tlast" in columns else [1]
+            sent = (1, ends[0] - 1, int(random.integers(ends[0])))[hits["long_pauses"] % 3] or 1
+            length = LONGEST_PAUSE if hits["long_pauses"] == 2 and not self.slow else LONG
+            yield Step(batch, pauses={source: self.pause(sent, length)})
+            self.coverage.count({"long_pauses": 1})
+        if not hits["long_stalls"]:
+            step = self.busy_step(self.frames(3, train=False, well_formed=True), change=False, paused=False)
+            sinks = [stream.name for stream in core.streams if not stream.is_input]
+            held = dict.fromkeys(sinks, self.pause(0, self.latency + LONG))
+            yield replace(step, pauses=held, settle=SETTLE_CYCLES if self.slow else LONG)
+            if not self.slow:  # and after the first beat of a result, once it is known when that comes
+                yield (alone := Step(self.frames(1, train=False, well_formed=True)))
+                start = self.last_log.events[core.results].cycles[0] - self.last_log.start if self.last_log else 0
+                yield replace(alone, pauses={core.results: self.pause(start + 1, LONG)})
+            self.coverage.count({"long_stalls": 1})
+
+    def _long_run(self) -> Iterator[Step]:
+        """Thousands of frames with no reset. As many are whole as there is time for."""
+        clocks, done = self.clocks + (5000 * self.depth if self.slow else LONG_RUN_CLOCKS), 0
+        while done < LONG // (1 + self.slow):
+            count = min(FRAMES_A_STEP, (clocks - self.clocks) // self.pace)
+            if not (batch := self.ordinary_frames(count) if count > 0 else self.shortest_frames(FRAMES_A_STEP)):
+                break
+            yield Step(batch)
+            done += len(batch)
+            self.coverage.count({"frames_without_reset": len(batch), "whole_frames_without_reset": max(count, 0)})
+        yield Step(self.frames(2, well_formed=True))
+        self.coverage.count({"long_runs": 1})
 
     def _loaded(self) -> Iterator[Step]:
         addresses = self.some_addresses(100 * self.depth if self.depth > 1 else 24)

@@ -27,7 +27,7 @@ class WordTraffic(Traffic):
 
     core: WordCore
 
-    def __init__(self, core: WordCore, oracle: Oracle, workload: WordBatch, seed: int) -> None:
+    def __init__(self, core: WordCore, oracle: Oracle, workload: WordBatch | None, seed: int) -> None:
         self._design = design = core.design
         clocks = design.entries + design.length * (design.classes + 4) + 20
         super().__init__(core, oracle, seed, CLOCKS_AT_LEAST_DEPTH // clocks, clocks)
@@ -92,6 +92,18 @@ class WordTraffic(Traffic):
         bits = np.where(addresses < design.entries, self.core.interface.word_bits, design.cost_bits)
         junk = (random.integers(2, size=count) * (bits < self.control.value_bits)).astype(self.control.dtype)
         return np.asarray(values | junk << bits.astype(self.control.dtype))
+
+    def malformed_frames(self) -> WordBatch:
+        return self._disturbed(self.frames(3, well_formed=True), 0.7, next(self._next_bad_length))
+
+    def varied(self, batch: WordBatch, gap: int) -> WordBatch:
+        assert isinstance(batch.characters, Results)
+        random, values, half = self.random, batch.characters.values.copy(), 1 << self._design.score_bits - 1
+        chosen = random.integers(len(values), size=random.geometric(0.5))
+        changes = (gap, 1, 1 << int(random.integers(self._design.score_bits)), 2 * half)
+        scores = (values[chosen] + half) % (2 * half) - half
+        values[chosen] = np.clip(scores + random.choice([-1, 1]) * changes[random.integers(4)], -half, half - 1)
+        return replace(batch, characters=replace(batch.characters, values=values))
 
     def kinds(self, batch: WordBatch) -> Sequence[str]:
         return ["words"] * len(batch)

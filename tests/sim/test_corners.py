@@ -8,12 +8,13 @@ from block_designs import random_workload
 from htmtwin.design import load_design, with_keys
 from htmtwin.golden.run import run_golden
 from htmtwin.hdl.top import build_interface
-from htmtwin.sim.check import Options, traffic_for
+from htmtwin.sim.check import Options
 from htmtwin.sim.cores.frames import FrameCore
 from htmtwin.sim.oracle import Oracle
 from htmtwin.sim.orders import order_matters
 from htmtwin.sim.result import Bin, CheckResult
 from htmtwin.sim.run import simulate
+from htmtwin.sim.stimulus.kinds import traffic_for
 
 TINY = load_design("tiny")
 RELEASED_KINDS = {
@@ -32,11 +33,11 @@ def test_a_default_run_goes_on_until_every_bin_has_its_goal(tmp_path):
     assert CheckResult.from_dict(result.as_dict()).as_dict() == result.as_dict()
 
 
-def test_the_verdict_names_what_was_skipped_and_the_bins_left_empty(tmp_path):
+def test_the_verdict_names_what_was_skipped_and_the_goals_not_met(tmp_path):
     result = simulate(TINY, random_workload(TINY, 0, 2), tmp_path, options=Options(corner_rounds=0))
     assert result.verdict.endswith("bit for bit. Skipped: the corner cases, training.")
     result.coverage = [Bin("met", 1, 5, ""), Bin("only counted", 0, 0, ""), Bin("never", 0, 1, "")]
-    assert result.verdict.endswith("training. Coverage bins left empty: never.")
+    assert result.verdict.endswith("Coverage bins left empty: never. 2 of 2 coverage goals not met: met, never.")
 
 
 @pytest.mark.parametrize("has_model", [False, True])

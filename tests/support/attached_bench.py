@@ -14,9 +14,9 @@ from htmtwin.design import load_design
 from htmtwin.hdl.top import build_interface
 from htmtwin.sim.attach import Checker
 from htmtwin.sim.bench.cocotb_bench import Bench
-from htmtwin.sim.check import traffic_for
 from htmtwin.sim.cores.frames import FrameCore
 from htmtwin.sim.scoreboard import Scoreboard
+from htmtwin.sim.stimulus.kinds import traffic_for
 from htmtwin.sim.stimulus.steps import FrameBatch, Step
 
 TINY = load_design("tiny")

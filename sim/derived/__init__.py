@@ -1,0 +1,115 @@
+"""Coverage derived from a design, and the cases that reach it.
+
+The goals come from the netlist of htmtwin's own core, so a new design gets them with no scenario of its own. A search
+on that core finds the cases. They are then ordinary steps, which the check plays to any hardware and judges as usual.
+"""
+
+import contextlib
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import joblib
+import numpy as np
+
+from htmtwin.errors import InputError
+from htmtwin.files import cache_folder
+from htmtwin.hdl.interface import Operation
+from htmtwin.hdl.probes import find_probes
+from htmtwin.hdl.probes.netlist import Netlist
+from htmtwin.hdl.probes.verilog import probed_verilog
+from htmtwin.progress import progress_bar
+from htmtwin.sim.cores.base import AnyCore
+from htmtwin.sim.derived.addresses import edge_addresses
+from htmtwin.sim.derived.goals import Goals
+from htmtwin.sim.derived.reference import running_reference
+from htmtwin.sim.derived.search import NAME, Search
+from htmtwin.sim.derived.trials import ReferenceFailed, Trials
+from htmtwin.sim.oracle import Oracle
+from htmtwin.sim.result import Bin
+from htmtwin.sim.stimulus.kinds import traffic_for
+from htmtwin.sim.stimulus.steps import FIRST_RESET_CYCLES, Commands, Step
+from htmtwin.sim.stimulus.traffic import Traffic
+
+CACHE_BYTES = 1 << 29
+_STIMULUS_SOURCES = sorted(
+    path for folder in ("derived", "stimulus") for path in (Path(__file__).parents[1] / folder).glob("*.py")
+)
+
+
+@dataclass(frozen=True)
+class DerivedCases:
+    """Steps from a blank state, the `bins` that they fill, and the goals that they miss, in words."""
+
+    steps: list[Step]
+    bins: list[Bin]
+    unreached: list[str]
+    without_effect: list[str]
+
+    def after(self, core: AnyCore, oracle: Oracle) -> Iterator[Step]:
+        """The steps, once the hardware that `oracle` follows has been brought to the state that they start from."""
+        if core.reset_clears:
+            yield Step(reset_cycles=FIRST_RESET_CYCLES, name=NAME)
+        elif core.control:
+            yield Step(commands=Commands.of(Operation.CLEAR), name=NAME)
+            zeros = {name: np.zeros_like(values) for name, values in oracle.snapshot().items()}
+            if kept := core.control.writes(oracle.snapshot(), zeros):
+                yield Step(commands=kept, name=NAME)
+        yield from self.steps
+
+
+def derive_cases(core: AnyCore, oracle: Oracle, *, show_progress: bool = False) -> DerivedCases:
+    """A core's cases, from the cache or from a new search. `oracle` follows the hardware that is being checked."""
+    if (found := core.reference()) is None:
+        raise InputError("its parts have them when they are checked alone")
+    whole, netlist = found[0], Netlist(found[1])
+    probes = find_probes(netlist)
+    verilog, follower = probed_verilog(netlist, probes), Oracle(whole)
+    start = [Step(reset_cycles=FIRST_RESET_CYCLES)]
+    if not core.reset_clears and not core.control and whole.control:  # nothing can take its state away
+        start.append(Step(commands=whole.control.writes(follower.snapshot(), oracle.snapshot())))
+
+    def search(key: str) -> DerivedCases:
+        goals, own_oracle = Goals(probes), Oracle(core)
+        own_oracle.restore(oracle.snapshot() if start[1:] else follower.snapshot())
+        with running_reference(verilog, len(probes), whole.channels) as reference:
+            reference.start([whole.burst(step) for step in start])
+            trials = Trials(core, reference, own_oracle, goals, len(netlist.cells))
+            stimulus = traffic_for(core, own_oracle, None, 0)
+            bins: list[Bin] = []
+            bar = progress_bar("Searching for cases (cached)", 100, "%", show=show_progress)
+            with contextlib.suppress(ReferenceFailed), bar:
+                bins += _try_addresses(stimulus, trials) if core.control else []
+                Search(stimulus, trials, goals, lambda percent: bar.update(percent - bar.n)).run()
+        return DerivedCases(trials.steps, bins + _bins(goals), goals.unreached(), goals.without_effect())
+
+    sources = [hashlib.sha256(path.read_bytes()).hexdigest() for path in _STIMULUS_SOURCES]
+    cache = joblib.Memory(cache_folder() / "cases", verbose=0, compress=1)
+    cases: DerivedCases = cache.cache(search)(joblib.hash((verilog, core.channels, core.checked, start, sources)))
+    cache.reduce_size(bytes_limit=CACHE_BYTES)
+    return cases
+
+
+def _try_addresses(traffic: Traffic, trials: Trials) -> list[Bin]:
+    """Write to and read each edge. An address that the reference takes, though it is unmapped, is padding."""
+    corners, outside = edge_addresses(traffic.control)
+    if len(outside):
+        (log,) = trials.look([traffic.reads(outside)], outside[:0]).logs
+        outside = outside[log.events[traffic.control.sink].numbers("tuser") != 0]
+    addresses = np.append(corners, outside)
+    writes = Commands.of(Operation.WRITE, addresses, traffic.values(np.resize(corners, len(addresses))) | 1)
+    trials.play([Step(commands=writes + Commands.of(Operation.READ, addresses), name="the ends of each address range")])
+    return [Bin("address_edges", len(addresses), len(addresses), "addresses at the end of a range, or one past it")]
+
+
+def _bins(goals: Goals) -> list[Bin]:
+    """A bin's goal is what the search reached. The rest is listed by name, since no stimulus may be able to."""
+    reached = Counter(
+        (goal.aim.bin_name, goal.aim.meaning)
+        for goal, level in zip(goals.all, goals.reached, strict=True)
+        if level == goal.target
+    )
+    shown = Bin("faults_shown", int(np.count_nonzero(goals.shown)), 0, "goals whose fault was seen to reach the ports")
+    return [*(Bin(name, count, count, meaning) for (name, meaning), count in reached.items()), shown]

@@ -1,0 +1,174 @@
+"""Trying steps on the reference core, and keeping those that bring a goal nearer."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from htmtwin.arrays import Ints
+from htmtwin.sim.bench.protocol import Burst, Log
+from htmtwin.sim.cores.base import AnyCore
+from htmtwin.sim.derived.goals import Goals
+from htmtwin.sim.derived.reference import Reference
+from htmtwin.sim.observed import frames_finished
+from htmtwin.sim.oracle import Oracle
+from htmtwin.sim.stimulus.steps import Step
+
+# Effort is counted in cells simulated for a clock, not in seconds, so that a design always gets the same cases.
+BURST_EFFORT = 1_000_000
+# A fault that has not shown is tried again after this many times as many trials as the last time.
+BACK_OFF = 1.7
+
+
+class ReferenceFailed(Exception):
+    """htmtwin's own hardware hung or broke a handshake. The last kept steps show it to the check."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What some steps did. `seen` is by probe, and `levels` and `scores` are by goal."""
+
+    logs: list[Log]
+    seen: NDArray[Any]
+    levels: Ints
+    scores: Ints
+    effort: int
+    kept: bool = False
+
+    @property
+    def clocks(self) -> int:
+        return sum(log.end - log.start for log in self.logs)
+
+
+class Trials:
+    """`steps` are those kept so far, and `oracle` follows them. Each trial starts from the state that they leave.
+
+    Steps are kept if they reach a goal, or if they show at the ports the fault of a goal that had only been reached.
+    """
+
+    def __init__(self, core: AnyCore, reference: Reference, oracle: Oracle, goals: Goals, cells: int) -> None:
+        self._core, self._reference, self._oracle, self._goals, self._cells = core, reference, oracle, goals, cells
+        self.steps: list[Step] = []
+        self.effort = self.count = self.clocks = 0
+        self.cheap = self._allowance = self._most_a_trial = 0.0
+        self._times_due, self._next_try = np.zeros((2, len(goals.all)))
+        self._random = np.random.default_rng(0)
+
+    def allow_faults(self, effort: float, most_a_trial: float) -> None:
+        """Give this much more effort to trying faults, and try each again however often it has not shown."""
+        self._allowance, self._most_a_trial, self._next_try[:] = self._allowance + effort, most_a_trial, 0
+
+    def attempt(self, steps: Sequence[Step], wanted: Sequence[int] = ()) -> Trial:
+        """Try steps. The faults of the `wanted` goals are tried whatever that costs, and others as effort allows."""
+        goals, bursts = self._goals, [self._core.burst(step) for step in steps]
+        trial = self._measure(steps, bursts, np.unique(goals.probes[goals.open]))
+        self.count, self._allowance = self.count + 1, self._allowance + trial.effort / 3
+        record = trial.levels > goals.reached
+        goals.reached[record] = trial.levels[record]
+        self._times_due[record] = self._next_try[record] = goals.failures[record] = 0
+        shown = [self._show(goal, steps, bursts, trial) for goal in self._due(trial, wanted)]
+        if record.any() or any(shown):
+            self._keep(steps, trial)
+            return replace(trial, kept=True)
+        return trial
+
+    def look(self, steps: Sequence[Step], probes: Ints) -> Trial:
+        """What steps would do, without keeping them."""
+        return self._measure(steps, [self._core.burst(step) for step in steps], probes)
+
+    def play(self, steps: Sequence[Step]) -> Trial:
+        """Keep steps without watching them, which is quicker."""
+        trial = self.look(steps, np.zeros(0, dtype=np.int64))
+        self._keep(steps, trial)
+        return trial
+
+    def load(self, step: Step, use: Callable[[], object]) -> None:
+        """Play a step that changes the state, and take it back unless `use` keeps any more."""
+        state, length, clocks = self._oracle.snapshot(), len(self.steps), self.clocks
+        self.play([step])
+        use()
+        if len(self.steps) == length + 1:
+            self._oracle.restore(state)
+            self.steps, self.clocks = self.steps[:length], clocks
+
+    def _measure(self, steps: Sequence[Step], bursts: Sequence[Burst], probes: Ints) -> Trial:
+        logs, seen = self._reference.measure(bursts, len(self.steps), probes)
+        if logs[-1].fault:
+            self.steps += steps
+            raise ReferenceFailed
+        return Trial(logs, seen, *self._goals.measure(seen), sum(map(self._spend, logs)))
+
+    def effort_of(self, clocks: int) -> int:
+        return BURST_EFFORT + self._cells * clocks
+
+    def _spend(self, log: Log) -> int:
+        effort = self.effort_of(log.end - log.start)
+        self.effort += effort
+        return effort
+
+    def _keep(self, steps: Sequence[Step], trial: Trial) -> None:
+        self.steps += steps
+        self.clocks += trial.clocks
+        for step in steps:
+            self._oracle.expect(step)
+
+    def _due(self, trial: Trial, wanted: Sequence[int]) -> list[int]:
+        """The goals whose faults to try now. Those that are seldom reached go first."""
+        goals = self._goals
+        due = goals.has_fault & (trial.levels > goals.shown)
+        chosen = [goal for goal in wanted if due[goal]]
+        due[chosen] = False
+        others = self._random.permutation(np.flatnonzero(due & (self._next_try <= self.count)))
+        if trial.effort > self.cheap:  # then one of a family must stand for all
+            others = others[~np.isin(goals.family[others], goals.family[goals.shown == goals.targets])]
+            others = others[np.argsort(-trial.levels[others], kind="stable")]
+            others = others[np.unique(goals.family[others], return_index=True)[1]]
+        self._times_due[others] += 1
+        order = np.argsort(self._times_due[others] + 4 * goals.failures[others], kind="stable")
+        return [*chosen, *others[order][: int(np.clip(self._allowance, 0, self._most_a_trial) // trial.effort)]]
+
+    def _show(self, goal: int, steps: Sequence[Step], bursts: Sequence[Burst], trial: Trial) -> bool:
+        """Try a goal's fault. Junk may be wider than any value that matters, so a lower level is tried too."""
+        goals = self._goals
+        shown, level = int(goals.shown[goal]), int(trial.levels[goal])
+        lower = [max(shown + 1, level - int(self._random.geometric(0.4)))] if level > shown + 1 else []
+        for tried in (level, *lower):
+            if self._fault_shows(goal, tried, steps, bursts, trial):
+                goals.shown[goal] = tried
+                break
+        if goals.shown[goal] < level:
+            goals.failures[goal] += 1
+            self._next_try[goal] = self.count + BACK_OFF ** min(goals.failures[goal], 40)
+        return bool(goals.shown[goal] > shown)
+
+    def _fault_shows(self, goal: int, level: int, steps: Sequence[Step], bursts: Sequence[Burst], trial: Trial) -> bool:
+        fault, skip = self._goals.all[goal].fault(level), int(bool(steps[0].cut_at))
+        assert fault is not None
+        quick_to_hang = [replace(burst, timeout=self._core.max_stall_cycles) for burst in bursts[skip:]]
+        logs = self._reference.with_fault(quick_to_hang, len(self.steps) + skip, fault)
+        for step, clean, faulty in zip(steps[skip:], trial.logs[skip:], logs, strict=True):
+            self._allowance -= self._spend(faulty)
+            if faulty.fault or _outputs_differ(self._core, step, clean, faulty):
+                return True
+        return False
+
+
+def _outputs_differ(core: AnyCore, step: Step, one: Log, other: Log) -> bool:
+    """Whether the check could tell two runs of a step apart. It allows any timing, and any value in padding."""
+    names = [channel.name for channel in core.channels if channel.kind != "source"]
+    columns = [(name, field) for name in names for field in one.events[name].columns]
+    changed = {n for n, f in columns if one.events[n].columns[f].tobytes() != other.events[n].columns[f].tobytes()}
+    if not changed:
+        return False
+    if core.control and core.control.sink in changed:
+        return True
+    if any(frames_finished(one, name) != frames_finished(other, name) for name in changed):
+        return True
+    ours, theirs = (core.observe(Log({name: log.events[name] for name in names}), step.frames) for log in (one, other))
+    return ours.keys() != theirs.keys() or not all(
+        np.array_equal(rows.frames, theirs[stage].frames)
+        and all(map(np.array_equal, rows.values, theirs[stage].values))
+        for stage, rows in ours.items()
+    )
