@@ -120,13 +120,16 @@ class Model:
 
     def settle(self, design: Design, where: object = "the model") -> Design:
         """`design` with the keys that training takes from the data. It may differ only in its hardware."""
+        if difference := design_difference(design := self.filled_in(design), self.design):
+            raise InputError(f"the design is not that of {where}: {difference}")
+        return design
+
+    def filled_in(self, design: Design) -> Design:
+        """`design` with this model's values for the keys that it leaves to the data."""
         keys: dict[str, Any] = {"classes": self.design.classes} if design.classes == self.classes_asked else {}
         with contextlib.suppress(AttributeError):  # of another kind, as the difference below will say
             keys |= {key: attrgetter(key)(self.design) for key in design.left_to_data}
-        design = with_keys(design, keys)
-        if difference := design_difference(design, self.design):
-            raise InputError(f"the design is not that of {where}: {difference}")
-        return design
+        return with_keys(design, keys)
 
 
 def save_model(
@@ -141,7 +144,7 @@ def check_destination(path: Path, design: Design) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder; give the model a file's name")
     if path.is_file() and (reason := _reason_to_keep(path, design)):
-        raise InputError(f"{path} is not overwritten, because {reason}; choose another name, or delete it")
+        raise InputError(f"{path} {reason}, so it is not overwritten; choose another name, or delete it")
     path.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(path.parent, os.W_OK):
         raise InputError(f"{path} cannot be saved: its folder is not writable")
@@ -150,18 +153,17 @@ def check_destination(path: Path, design: Design) -> None:
 def _reason_to_keep(path: Path, design: Design) -> str | None:
     # Renaming over a file asks nothing of the file's permissions, and root has them all.
     if not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
-        return "it is read-only"
-    if path.stat().st_size == 0:
-        return None
+        return "is read-only"
+    with path.open("rb") as file:
+        start = file.read(64)  # a model is known by the name of its first member
+    if not (start.startswith(b"PK") and _HEADER.encode() in start):
+        return "is not a model" if start else None
     try:
         earlier = load_model(path)
     except InputError:
-        return "it is not a model that this installation can open"
-    try:
-        earlier.settle(design, "the model in it")
-    except InputError as error:
-        return str(error)
-    return None
+        return "holds a model that cannot be opened here"
+    difference = design_difference(earlier.filled_in(design), earlier.design)
+    return difference and f"holds a model of another design ({difference})"
 
 
 def load_model(path: Path | str) -> Model:

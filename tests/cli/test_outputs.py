@@ -82,9 +82,9 @@ def test_a_folder_of_the_first_release_has_no_hashes_so_it_is_not_written_over(h
 @pytest.mark.parametrize(
     ("settings", "mode", "reason"),
     [
-        (("digits-tiny",), 0o644, "the design is not that of the model in it"),
+        (("digits-tiny",), 0o644, "holds a model of another design"),
         (("tiny", "--set", "classes=2"), 0o644, "classes is 2 in one and 3 in the other"),
-        (("tiny",), 0o444, "it is read-only"),
+        (("tiny",), 0o444, "is read-only"),
     ],
 )
 def test_another_designs_model_or_a_read_only_one_is_kept(htmtwin, tmp_path, command, settings, mode, reason):
