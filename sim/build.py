@@ -17,7 +17,10 @@ from htmtwin.sim.bench.simulator import Simulator, check_ports, require_ports
 from htmtwin.sim.bench.sources import Sources
 from htmtwin.sim.bench.usage import Elaboration, Usage, usage_of
 from htmtwin.sim.bench.verilator import build_fast, elaborate_fast
+from htmtwin.sim.check import LEAST_DEPTH_WHEN_SLOW
 from htmtwin.sim.cores.base import AnyCore
+from htmtwin.sim.oracle import Oracle
+from htmtwin.sim.stimulus.kinds import traffic_for
 from htmtwin.sim.wrappers.base import ADAPTER, Wrapper
 
 SimulatorName = Literal["icarus", "fast"]
@@ -56,13 +59,17 @@ class Target:
 
 
 def suitable_simulators(
-    core: AnyCore, frames: int, rounds: int | None, sources: Sources, slowdown: int = 1
+    core: AnyCore, frames: int, rounds: int | None, sources: Sources, slowdown: int = 1, *, own: bool = True
 ) -> list[SimulatorName]:
-    """The fast simulator if Icarus would be slow over these frames and rounds of traffic; then Icarus in any case."""
+    """The fast simulator if Icarus would be slow over these frames and rounds of traffic; then Icarus in any case.
+
+    Icarus spares a large design its derived cases, which only our `own` export may go without.
+    """
+    spared = not own and rounds is None and traffic_for(core, Oracle(core), None, 0).depth < LEAST_DEPTH_WHEN_SLOW
     frames += TRAFFIC_FRAMES if rounds is None else rounds * FRAMES_A_ROUND
     clocks = frames * core.max_stall_cycles // 2 + COMMAND_CLOCKS * len(core.control.addresses if core.control else ())
     work = slowdown * clocks * max(LEAST_VERILOG_BYTES, sum(path.stat().st_size for path in sources.files))
-    return ["fast", "icarus"] if work > WORTH_COMPILING and tools.find(tools.VERILATOR) else ["icarus"]
+    return ["fast", "icarus"] if (spared or work > WORTH_COMPILING) and tools.find(tools.VERILATOR) else ["icarus"]
 
 
 def prepare(

@@ -90,9 +90,8 @@ def check_verilog(
         remove_case(out)
     sources = wrapper.sources(sources, out) if wrapper else sources or Sources.of(core.export(out))
     frames, waves, slowdown = sum(core.counts(workload)), waves or bool(replay), wrapper.slowdown if wrapper else 1
-    simulators = (
-        [simulator] if simulator else suitable_simulators(core, frames, options.corner_rounds, sources, slowdown)
-    )
+    job = core, frames, options.corner_rounds, sources, slowdown
+    simulators = [simulator] if simulator else suitable_simulators(*job, own=not verilog)
     all_traces |= not simulator and frames <= MOST_FRAMES_TRACED_UNASKED
     with tempfile.TemporaryDirectory(prefix="htmtwin-") as scratch:
         target = prepare(core, wrapper, sources, simulators, Path(scratch), own=not verilog)
@@ -118,6 +117,8 @@ def check_verilog(
                 _check_unknown_bits(core, workload, variants, options, result, out)
     result.checked, result.not_simulated = list(map(str, target.usage.files)), target.usage.left_out
     result.simulator, result.undriven = simulator, list(target.undriven)
+    if wrapper:
+        wrapper.note_limits(result)
     result.total_seconds = time.perf_counter() - start
     return result
 

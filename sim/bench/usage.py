@@ -66,22 +66,23 @@ class _File:
 
     def serves(self, user: "_File", *, comes_later: bool) -> bool:
         names = self.units | (self.macros if comes_later else set())
-        return self.path.resolve() in user.parts or not names.isdisjoint(user.words)
+        return next(iter(self.parts)) in user.parts or not names.isdisjoint(user.words)
 
 
 def usage_of(sources: Sources, top: str, modules: Collection[Module]) -> Usage:
     """What of the sources is in `top`. It is an error if nothing is used of a file that was named, and not listed."""
     files = [_File(path, sources.search_folders, modules) for path in sources.files]
     needed = [at for at, file in enumerate(files) if file.simulated or file.global_effect]
+    unused = set(range(len(files))) - set(needed)
     for user in needed:
-        needed += [
-            at for at, file in enumerate(files) if at not in needed and file.serves(files[user], comes_later=user > at)
-        ]
+        serving = {at for at in unused if files[at].serves(files[user], comes_later=user > at)}
+        needed += serving
+        unused -= serving
     names, usage = {module.name for module in modules}, Usage([], [])
     for at, file in enumerate(files):
-        if at not in needed and file.path in sources.named:
+        if at in unused and file.path in sources.named:
             raise InputError(f"nothing in {file.path} would be simulated, since {_why_unused(file, files, top)}")
-        if at not in needed:
+        if at in unused:
             usage.left_out.append(str(file.path))
             continue
         if file.simulated or not file.modules:

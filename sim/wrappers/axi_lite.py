@@ -33,7 +33,7 @@ _RESPONSE_CHANNELS = ("s_axil_b", "s_axil_r")
 class AxiLite(Wrapper):
     """With `stream_bits` its streams are a DMA's."""
 
-    top, optional, slowdown = AXI_TOP, ("s_axil_awprot", "s_axil_arprot"), 4
+    top, optional, slowdown = AXI_TOP, ("s_axil_awprot", "s_axil_arprot"), 10
 
     def __init__(self, core: FrameCore, stream_bits: int | None = None) -> None:
         super().__init__(core)

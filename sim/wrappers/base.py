@@ -16,6 +16,7 @@ from htmtwin.sim.bench.simulator import Session
 from htmtwin.sim.bench.sources import Sources
 from htmtwin.sim.check import Player
 from htmtwin.sim.cores.frames import FrameCore
+from htmtwin.sim.result import CheckResult
 
 ADAPTER = "htmtwin_adapter"
 
@@ -57,6 +58,9 @@ class Wrapper(ABC):
     @abstractmethod
     def adapt(self, session: Session) -> Player:
         """A running simulation of `ADAPTER`, as if it were one of the core."""
+
+    def note_limits(self, result: CheckResult) -> None:  # noqa: B027 (most have none)
+        """Take out of a result the goals that nothing could meet through these ports."""
 
 
 def choices_for(burst: Burst) -> random.Random:

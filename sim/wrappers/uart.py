@@ -17,13 +17,14 @@ from htmtwin.hdl.blocks.streams import beat_layout, control_layouts, result_layo
 from htmtwin.hdl.board import wire
 from htmtwin.hdl.board.top import UART_PORTS, UART_TOP, export_uart
 from htmtwin.hdl.board.wire import Kind, Status
-from htmtwin.hdl.interface import value_dtype
+from htmtwin.hdl.interface import Operation, value_dtype
 from htmtwin.sim.bench.protocol import Burst, Events, Fault, Log, column
 from htmtwin.sim.bench.simulator import Session
 from htmtwin.sim.bench.sources import Sources
 from htmtwin.sim.bench.uart import CHANNELS, CLOCKS_A_BIT, SimulatedLine, pins_verilog
 from htmtwin.sim.check import Progress
 from htmtwin.sim.cores.frames import FrameCore
+from htmtwin.sim.result import CheckResult
 from htmtwin.sim.wrappers.base import ADAPTER, Violation, Wrapper, choices_for, clocks
 
 # A receiver must bear a host whose clock is this far off, unless a bit is too few clocks to find its middle.
@@ -33,6 +34,9 @@ BURSTS_BEFORE_LONGEST = 12
 # The board may take this long over each byte of a packet, in silence, as `htmtwin board` allows it.
 FEEDING_CLOCKS = 3
 ENDLESS_ANSWER = 1 << 20
+CUTS_AFTER_A_RESET = 12
+# A host waits for each answer, so it can neither hold one up nor send a command during a frame.
+_NEEDS_STREAMS = re.compile("stall|full_queues|commands_during|racing|long_pauses")
 _NUMBERS = 1 << 8 * wire.NUMBER_BYTES
 
 
@@ -62,6 +66,10 @@ class Uart(Wrapper):
     def adapt(self, session: Session) -> "_Host":
         return _Host(self, session)
 
+    def note_limits(self, result: CheckResult) -> None:
+        result.coverage = [each for each in result.coverage if not _NEEDS_STREAMS.search(each.name)]
+        result.skipped = [part.removesuffix(" (use --simulator fast)") for part in result.skipped]
+
 
 class _Over(Exception):
     """The burst ends here: it is cut, or the bench has this fault."""
@@ -83,6 +91,8 @@ class _Line(SimulatedLine):
         self.cycle = log.end
         if log.fault:
             raise _Over(Fault("stopped", log.fault.cycle, detail=log.fault.reason.replace("tx_data", "tx")))
+        if burst.reset_cycles and not log.events["tx"].numbers("data")[int(CLOCKS_A_BIT) :].all():
+            raise Violation("tx did not go high and stay so after a reset", log.end)
         return log
 
 
@@ -108,9 +118,10 @@ class _Host:
         line.clocks_a_bit = float(self._wrapper.clocks_a_bit) * (1 + error)
         try:
             if burst.reset_cycles:
-                line.deadline = _Line.deadline
-                line.reset(burst.reset_cycles)
-                self._number, start = None, line.cycle
+                self._reset(burst.reset_cycles)
+                for _ in range(CUTS_AFTER_A_RESET * (bool(burst.beats) and self._choices.random() < 0.3)):
+                    self._cut_an_answer()
+                start = line.cycle
             line.deadline = start + (burst.cut_at or 1 << 62)
             done = 0
             for kind, records, owed in self._packets(burst):
@@ -132,6 +143,22 @@ class _Host:
         except (_Over, Violation) as end:
             self._fault = end.fault
         return Log(self._events(cycles, answers), self._fault, start, line.cycle)
+
+    def _reset(self, cycles: int) -> None:
+        self._line.deadline, self._number = _Line.deadline, None
+        self._line.reset(cycles)
+
+    def _cut_an_answer(self) -> None:
+        """The core's traffic is mostly reset while it is being sent. This resets a harmless packet once it has come."""
+        choices, line, fields = self._choices, self._line, {"value": 0, "address": 0, "operation": Operation.RESERVED}
+        records = wire.packed(self._command, 3, fields).tobytes()
+        self._hello()
+        self._ask(Kind.COMMANDS, records)
+        assert self._number is not None
+        number = ((self._number + 1) % _NUMBERS).to_bytes(wire.NUMBER_BYTES, "little")
+        line.send(wire.framed(number + bytes([Kind.COMMANDS]) + records))
+        line.listen(choices.randint(1, choices.choice([100, int(20 * wire.BITS_A_BYTE * line.clocks_a_bit)])))
+        self._reset(1)
 
     def _packets(self, burst: Burst) -> list[tuple[Kind, Bytes, int]]:
         """Each packet's kind and records, and the number of answers that it is owed. A frame may span packets."""

@@ -56,6 +56,7 @@ UART_MISTAKES = {
     "wrong CRC": ({"htm_uart_outbox_crc.crc": "~_"}, "wrong CRC"),
     "escape byte not escaped": ({"htm_uart_outbox.special": "_ && \\byte  != 8'hdb"}, "wrong CRC or framing"),
     "greeting not reset": ({"htm_uart_bridge.greeted": "rst ? greeted : _"}, "before the first hello"),
+    "transmitter not reset": ({"htm_uart_transmitter.left": "rst ? left : _"}, "after a reset"),
     "packet runs twice": ({"htm_uart_bridge.last_number": "greeting || rst ? _ : last_number"}, "status"),
 }
 
