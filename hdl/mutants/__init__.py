@@ -1,1 +1,1 @@
-"""Faults for a design's gate netlist: drawing them, planting them, and proving that one can never show."""
+"""Faults for a design: drawing them, planting them, and proving on its gates that one can never show."""

@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Set
 from typing import Literal, NamedTuple
 
+from htmtwin.hdl.mutants.faults import Mutant
 from htmtwin.hdl.mutants.logic import HIGH, LOW, Machine, Word
-from htmtwin.hdl.mutants.netlist import Clock, Flop, Mutant, Netlist, written_bits
+from htmtwin.hdl.mutants.netlist import Clock, Flop, Netlist, written_bits
 from htmtwin.hdl.mutants.ports import Ports
 from htmtwin.hdl.mutants.rams import ExactRam, UnknownRam
 from htmtwin.hdl.mutants.settling import Landmark

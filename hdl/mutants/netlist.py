@@ -3,23 +3,20 @@
 import functools
 import graphlib
 import json
-import random
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from htmtwin.hdl import yowasp
-from htmtwin.hdl.mutants.logic import HIGH, LOW, Logic, Word
+from htmtwin.hdl.mutants.faults import Mutant
+from htmtwin.hdl.mutants.logic import HIGH, Logic, Word
 
-MODES = {"inv": "inverted", "const0": "stuck at 0", "const1": "stuck at 1"}
-NOT_RESET = "not_reset"
-CLOCK_PINS = ("C", "RD_CLK", "WR_CLK")
+SWITCH = "fault_"
 
-# RAMs stay whole, so a fault is on one of their pins; as flip-flops they would take up most of the sample.
 # With -nordff a RAM's read register stays a flip-flop, and its reads take no clock.
+# `opt -full` may make word-level cells again, hence the second techmap.
 TO_GATES = """\
 read_verilog {file}
 hierarchy -top {top}
@@ -33,32 +30,11 @@ memory -nomap -nordff -nowiden
 opt -full
 techmap
 opt -full
+techmap
 splitnets
 opt_clean -purge
 rename -enumerate -pattern cell% t:*
 write_json netlist.json"""
-
-
-@dataclass(frozen=True)
-class Mutant:
-    """One pin of one cell, inverted or stuck, or a register that is not reset.
-
-    `feeds` is that register, or the nearest register, RAM or port downstream of the pin.
-    """
-
-    number: int
-    cell: str
-    cell_type: str
-    port: str
-    bit: int
-    mode: str
-    feeds: str
-
-    def __str__(self) -> str:
-        if self.mode == NOT_RESET:
-            return f"register {self.feeds} is not reset"
-        pin = f"{self.port}[{self.bit}]" if self.cell_type == "mem" else self.port
-        return f"{self.cell_type} pin {pin} {MODES[self.mode]}, at {self.feeds}"
 
 
 class Flop(NamedTuple):
@@ -111,23 +87,23 @@ Reader = Callable[[int, tuple[int, ...]], Word]
 
 
 class Netlist:
-    """The gates of a Verilog file with one clock, `clk`. Whatever starts undefined starts at 0."""
+    """The gates of a Verilog file with one clock, `clk`, and an input `fault_N` for each fault.
 
-    def __init__(self, verilog: Path, top: str, *, dirty_rams: bool = False) -> None:
-        """Yosys leaves its working files beside `verilog`.
+    Whatever starts undefined starts at 0.
+    """
 
-        With `dirty_rams`, a RAM that would start empty starts with seeded junk, so that logic which masks it matters.
-        """
+    def __init__(self, verilog: Path, top: str) -> None:
+        """Yosys leaves its working files beside `verilog`."""
         yowasp.yosys(TO_GATES.format(file=verilog.name, top=top), verilog.parent, "netlist")
         module = json.loads(verilog.with_name("netlist.json").read_bytes())["modules"][top]
-        self.top, self.ports = top, module["ports"]
+        self.ports = module["ports"]
         self.cells: dict[str, Any] = {name: c for name, c in module["cells"].items() if c["type"] != "$scopeinfo"}
         inputs = (name for name, port in self.ports.items() if port["direction"] == "input" and name != "clk")
-        self.inputs = {name: len(self.ports[name]["bits"]) for name in inputs}
+        self.inputs = {name: len(self.ports[name]["bits"]) for name in inputs if not name.startswith(SWITCH)}
         wires = module["netnames"]
         # A wire that the source did not name has a number.
         ranked = sorted(wires, key=lambda name: (bool(re.search(r"\$|\b_\d+_", name)), len(name), name))
-        self.names: dict[int, str] = {
+        names: dict[int, str] = {
             net: f"{name}[{at}]" if len(wires[name]["bits"]) > 1 else name
             for name in reversed(ranked)
             for at, net in enumerate(wires[name]["bits"])
@@ -139,7 +115,7 @@ class Netlist:
             if digit == "1"
         }
         stored = {name: cell["connections"]["Q"][0] for name, cell in self.cells.items() if "Q" in cell["connections"]}
-        self.flops = [Flop(name, self.names[net], int(net in high)) for name, net in stored.items()]
+        self.flops = [Flop(name, names[net], int(net in high)) for name, net in stored.items()]
         self.rams = [_ram(name, cell["parameters"]) for name, cell in self.cells.items() if cell["type"] == "$mem_v2"]
         # A proof has an alarm for each name.
         assert len({part.name for part in self.flops} | {ram.name for ram in self.rams}) == len(self.flops) + len(
@@ -151,17 +127,7 @@ class Netlist:
             enables = pins["WR_EN"][:: ram.width]
             assert pins["WR_EN"] == [net for net in enables for _ in range(ram.width)]
             pins["WR_EN"] = enables
-            if dirty_rams and ram.writable and not any(ram.initial):
-                junk = random.Random(ram.name)
-                ram.initial[:] = [junk.getrandbits(ram.width) for _ in ram.initial]
         self._order = self._sort()
-
-    def pins(self) -> Iterator[tuple[str, str, int, int]]:
-        """(cell, port, bit, net) of each pin but clocks and those tied to a constant."""
-        for name, cell in self.cells.items():
-            for port, nets in cell["connections"].items():
-                if port not in CLOCK_PINS:
-                    yield from ((name, port, bit, net) for bit, net in enumerate(nets) if isinstance(net, int))
 
     def _span(self, cell: str, port: str, index: int) -> range:
         """The bits of a pin that belong to one of a RAM's ports."""
@@ -189,36 +155,19 @@ class Netlist:
         self, logic: Logic, inputs: Mapping[str, Word], state: Word, read: Reader, faults: Mapping[Mutant, int] = {}
     ) -> Clock:
         """One clock, built in `logic`. A fault acts while its bit is high. `read` gives a RAM's word at an address."""
-        found = self._clock(logic, inputs, state, read, faults)
-        if unreset := {fault.feeds: bit for fault, bit in faults.items() if fault.mode == NOT_RESET}:
-            running = self._clock(logic, {**inputs, "rst": [LOW]}, state, read, faults).next_state
-            for at, flop in enumerate(self.flops):
-                found.next_state[at] = logic.mux(unreset.get(flop.register, LOW), running[at], found.next_state[at])
-        return found
-
-    def _clock(
-        self, logic: Logic, inputs: Mapping[str, Word], state: Word, read: Reader, faults: Mapping[Mutant, int]
-    ) -> Clock:
         values: dict[int | str, int] = defaultdict(int, {"1": HIGH})
-        on_pin = defaultdict(list)
-        for fault, acts in faults.items():
-            on_pin[fault.cell, fault.port, fault.bit].append((fault.mode, acts))
-
-        def through(cell: str, port: str, bit: int, value: int) -> int:
-            for mode, acts in on_pin.get((cell, port, bit), ()):
-                value = logic.xor(value, acts) if mode == "inv" else logic.mux(acts, int(mode == "const1"), value)
-            return value
 
         def get(cell: str, port: str, bit: int = 0) -> int:
-            return through(cell, port, bit, values[self.cells[cell]["connections"][port][bit]])
+            return values[self.cells[cell]["connections"][port][bit]]
 
         def put(cell: str, port: str, value: int, bit: int = 0) -> None:
-            values[self.cells[cell]["connections"][port][bit]] = through(cell, port, bit, value)
+            values[self.cells[cell]["connections"][port][bit]] = value
 
         def word(cell: str, port: str, index: int) -> tuple[int, ...]:
             return tuple(get(cell, port, bit) for bit in self._span(cell, port, index))
 
-        for name, bits in inputs.items():
+        switches = {f"{SWITCH}{fault.number}": [bit] for fault, bit in faults.items()}
+        for name, bits in {**inputs, **switches}.items():
             values.update(zip(self.ports[name]["bits"], bits, strict=True))
         for flop, value in zip(self.flops, state, strict=True):
             put(flop.cell, "Q", value)

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from htmtwin.hdl.model_checking import run_abc
+from htmtwin.hdl.mutants.faults import Mutant
 from htmtwin.hdl.mutants.miter import PORTS, Detail, Miter
-from htmtwin.hdl.mutants.netlist import Mutant, Netlist
+from htmtwin.hdl.mutants.netlist import Netlist
 from htmtwin.hdl.mutants.ports import Ports
 from htmtwin.hdl.mutants.settling import Settling
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
+from htmtwin.hdl.mutants.faults import Mutant
 from htmtwin.hdl.mutants.logic import HIGH, LOW, Logic, Word
-from htmtwin.hdl.mutants.netlist import Clock, Mutant, Netlist
+from htmtwin.hdl.mutants.netlist import Clock, Netlist
 
 # The work is gates times clocks, so that a large design gives up sooner.
 MOST_CLOCKS, MOST_WORK = 512, 3_000_000

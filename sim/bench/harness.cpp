@@ -38,6 +38,9 @@ struct Buffer {
 };
 
 int link_fd;
+// All that a bench carries from one finished burst to the next. A hook may put these back along with the model.
+int64_t cycle_ = 0;
+std::minstd_rand junk_;
 
 void transfer(std::vector<iovec> pieces, ssize_t (*move)(int, const iovec*, int)) {
   for (size_t next = 0, moved = 0;;) {
@@ -126,7 +129,7 @@ struct Channel {
 
 #include "channels.h"  // generated: kWidths, kEndlessPacket, tie_inputs(Vtop&) and make_channels(Vtop&)
 
-#ifndef HTMTWIN_PROBES  // only the reference core has any: see derived/probes.h
+#ifndef HTMTWIN_PROBES  // see derived/probes.h and mutation/rewinding.h
 struct Probes {
   bool begin(Vtop&) { return false; }
   void sample(const Vtop&, int64_t) {}
@@ -335,8 +338,7 @@ class Bench {
   std::vector<Channel*> by_kind_[3];
   Probes probes_;
   Buffer header_;
-  std::minstd_rand junk_;
-  int64_t cycle_ = 0, start_ = 0;
+  int64_t start_ = 0;
   std::chrono::steady_clock::time_point next_heartbeat_;
 #if VM_TRACE
   VerilatedVcdC waves_;

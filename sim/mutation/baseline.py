@@ -1,9 +1,12 @@
-"""The check of a netlist with no fault on, recorded so that each mutant can be put through it cheaply."""
+"""The check of a design with no fault on, recorded so that each mutant can be put through it cheaply."""
 
+import bisect
+import contextlib
 import copy
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +17,7 @@ from htmtwin.sim.bench.simulator import Simulator
 from htmtwin.sim.check import Check, Options
 from htmtwin.sim.cores.base import AnyCore
 from htmtwin.sim.cores.control import State
+from htmtwin.sim.mutation.rewinding import Recorder, SimulationBroke, require_running
 from htmtwin.sim.scoreboard import Scoreboard
 from htmtwin.sim.stimulus.steps import Step
 
@@ -21,74 +25,118 @@ from htmtwin.sim.stimulus.steps import Step
 FLUSHING_CYCLES = 1 << 14
 
 
-class SimulationBroke(Exception):
-    """The simulator stopped, which says nothing of the bench."""
-
-
 @dataclass(frozen=True)
-class _Played:
-    """A step and its log, with the scoreboard and the golden model's state as they were before it."""
+class _Judged:
+    """A step, with the scoreboard and the golden model's state as they were before it."""
 
     part: str
     step: Step
-    log: Log
     scoreboard: Scoreboard
     state: State
 
 
-class Baseline:
-    """`result` is that of the whole check on `model`, a netlist with planted faults."""
+class Outcome(NamedTuple):
+    """A mutant was `caught`, in a part of the check and by a mismatch; or it passed, perhaps with `other_timing`.
 
-    def __init__(self, core: AnyCore, model: Simulator, workload: Any, options: Options) -> None:
+    That is the first clock at which a beat of the mutant's or of the original's had no like in the other.
+    """
+
+    caught: tuple[str, Mismatch] | None = None
+    other_timing: int | None = None
+
+
+class Baseline:
+    """`result` is that of the whole check on `recorder`, a run of `model`.
+
+    `acts_at` has the first clock at which each fault would have changed a signal. Up to there its mutant is the
+    original, so it is run from the checkpoint before, and if it never acts, not at all.
+    """
+
+    def __init__(self, core: AnyCore, model: Simulator, recorder: Recorder, workload: Any, options: Options) -> None:
         self._core, self._model, self._workload, self._options = core, model, workload, options
-        self._played: list[_Played] = []
-        self.result = Check(core, model, options, self._note).run(workload)
-        self._bursts = [core.burst(played.step, options.timeout) for played in self._played]
+        self._recorder, self._judged = recorder, list[_Judged]()
+        self.result = Check(core, self, options, self._note).run(workload)
+        assert len(self._judged) == len(recorder.logs) or not self.result.passed
+        self.acts_at, ends = recorder.acts_at(), [log.end for log in recorder.logs]
+        # The burst of each first act.
+        self._acts_in = {number: bisect.bisect_right(ends, clock) for number, clock in self.acts_at.items()}
+
+    def start(self) -> contextlib.AbstractContextManager[Recorder]:
+        return contextlib.nullcontext(self._recorder)
 
     def _note(self, part: str, step: Step, log: Log, scoreboard: Scoreboard) -> None:
-        self._played.append(_Played(part, step, log, copy.copy(scoreboard), scoreboard.oracle.snapshot()))
+        self._judged.append(_Judged(part, step, copy.copy(scoreboard), scoreboard.oracle.snapshot()))
 
     def _with(self, plusarg: str) -> Simulator:
         return replace(self._model, command=[*self._model.command, plusarg])
 
     def inputs(self, scratch: Path) -> Bytes:
-        """The bits on the netlist's inputs, a row for each clock of the check."""
+        """The bits on the design's inputs, a row for each clock of the check."""
         with replace(self._with("+inputs=inputs.txt"), folder=scratch).start() as session:
-            for burst in [*self._bursts, Burst(settle=FLUSHING_CYCLES)]:
-                _require_running(session.play(burst))
+            for burst in [*self._recorder.bursts, Burst(settle=FLUSHING_CYCLES)]:
+                require_running(session.play(burst))
         text = np.fromfile(scratch / "inputs.txt", np.uint8)
-        width, clocks = int(np.argmax(text == ord("\n"))), self._played[-1].log.end
+        width, clocks = int(np.argmax(text == ord("\n"))), self._recorder.logs[-1].end
         return text[: clocks * (width + 1)].reshape(clocks, width + 1)[:, :width] & np.uint8(1)
 
-    def check(self, number: int) -> tuple[str, Mismatch] | None:
-        """The part of the check in which a mutant fails, and its first mismatch.
+    def suspects(self, numbers: Iterable[int]) -> Iterator[int]:
+        """The faults that are worth a run of their own. All the others, on at once, change nothing at the ports.
+
+        Most of a check's time would go on survivors, so they share their runs. One fault might hide another there,
+        but that could only lower the score.
+        """
+        group, start, is_whole = [number for number in numbers if number in self.acts_at], 0, True
+        while group:
+            if (index := self._first_difference(group, start)) is None:
+                if is_whole:
+                    return
+                start, is_whole = 0, True
+                continue
+            # The cause is nearly always recent. Damage that was done earlier is found when the run is repeated whole.
+            back, since = 0, self._recorder.checkpoint_before(index)
+            while since and self._first_difference(group, since, index + 1) is None:
+                since = self._recorder.checkpoint_before(index, back := 4 * back + 1)
+            if not (acting := [number for number in group if self._acts_in[number] <= index]):
+                raise SimulationBroke("a run differed from the recorded one before any fault had acted")
+            yield from (found := self._to_blame(acting, since, index + 1))
+            group = [number for number in group if number not in found]
+            start, is_whole = self._recorder.checkpoint_before(index), False
+
+    def _first_difference(self, group: Sequence[int], start: int, stop: int | None = None) -> int | None:
+        recorder = self._recorder
+        start = max(start, recorder.checkpoint_before(min(self._acts_in[number] for number in group)))
+        return next((at for at, log in recorder.replay(group, start, stop) if not _same(log, recorder.logs[at])), None)
+
+    def _to_blame(self, group: list[int], start: int, stop: int) -> list[int]:
+        """Of a group that changes the ports, those that do so alone; or all, if it takes several."""
+        halves = (group[::2], group[1::2]) if len(group) > 1 else ()
+        guilty = [half for half in halves if self._first_difference(half, start, stop) is not None]
+        return [number for half in guilty for number in self._to_blame(half, start, stop)] or group
+
+    def check(self, number: int) -> Outcome:
+        """What the check makes of a mutant that acts.
 
         While its ports do as the original's did, the check would send it the same steps and give the same verdicts.
         """
-        mutant = self._with(f"+mutant={number}")
-        with mutant.start() as session:
-            for played, burst in zip(self._played, self._bursts, strict=True):
-                log = _require_running(session.play(burst))
-                if _same(log, played.log):
-                    continue
-                played.scoreboard.oracle.restore(played.state)
-                if first := copy.copy(played.scoreboard).judge(played.step, log).comparison.first:
-                    return played.part, first
-                if not _same(log, played.log, data=False):
-                    break
-            else:
-                return None
+        recorder = self._recorder
+        for index, log in recorder.replay([number], recorder.checkpoint_before(self._acts_in[number])):
+            if _same(log, original := recorder.logs[index]):
+                continue
+            judged = self._judged[index]
+            judged.scoreboard.oracle.restore(judged.state)
+            if first := copy.copy(judged.scoreboard).judge(judged.step, log).comparison.first:
+                return Outcome((judged.part, first))
+            if not _same(log, original, data=False):
+                break
+        else:
+            return Outcome()
         # The traffic follows a design's timing, so from here on this mutant gets steps of its own.
-        found = Check(self._core, mutant, self._options, lambda _, __, log, ___: _require_running(log)).run(
-            self._workload
-        )
-        return (found.failed_in, found.comparison.first) if found.failed_in and found.comparison.first else None
-
-
-def _require_running(log: Log) -> Log:
-    if log.fault and log.fault.kind == "stopped":
-        raise SimulationBroke(log.fault.detail)
-    return log
+        mutant = self._with(f"+mutant={number}")
+        check = Check(self._core, mutant, self._options, lambda _, __, log, ___: require_running(log))
+        if (found := check.run(self._workload)).failed_in and found.comparison.first:
+            return Outcome((found.failed_in, found.comparison.first))
+        unlike = [np.setxor1d(events.cycles, original.events[name].cycles) for name, events in log.events.items()]
+        return Outcome(other_timing=int(np.concatenate(unlike).min(initial=log.end)))
 
 
 def _same(log: Log, other: Log, *, data: bool = True) -> bool:

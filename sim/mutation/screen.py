@@ -1,11 +1,10 @@
-"""Simulating many mutants at once, one in each bit of a machine word, to see which ever differ from the original.
+"""Simulating the gates of many mutants at once, one in each bit of a machine word, to see what each fault disturbs.
 
-Until its ports first differ, a mutant gets just the inputs that the original got. So a mutant that never differs on
-those inputs would pass the check, and need not be run through it. Nothing counts as caught on this evidence.
+That is the prover's first guess. Nothing counts as caught, or as equivalent, on this evidence.
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,14 +13,12 @@ from numpy.typing import NDArray
 
 from htmtwin.arrays import Bytes
 from htmtwin.compiled import compiled
+from htmtwin.hdl.mutants.faults import Mutant
 from htmtwin.hdl.mutants.logic import LOW, Machine, Word
-from htmtwin.hdl.mutants.netlist import Mutant, Netlist, written_bits
+from htmtwin.hdl.mutants.netlist import Netlist, written_bits
 from htmtwin.hdl.mutants.ports import Ports
 
 LANES = 63  # bit 0 is the original
-FAULTS_A_PROGRAM = 8 * LANES
-# Most faults show at once, so all run for a short while, and the rest again, packed closer, for longer.
-HORIZONS = (1000, 16_000, None)
 _READ, _WRITE, _COPY = range(3)
 _ONE, _NONE = np.uint64(1), np.uint64(0)
 
@@ -37,19 +34,11 @@ class Effect:
     changed: frozenset[str] = frozenset()
 
 
-def screen(
-    netlist: Netlist, ports: Ports, mutants: Sequence[Mutant], inputs: Bytes, on_progress: Callable[[int], object]
-) -> dict[Mutant, Effect]:
+def screen(netlist: Netlist, ports: Ports, mutants: Sequence[Mutant], inputs: Bytes) -> dict[Mutant, Effect]:
     """`inputs` has a row of bits for each clock: the netlist's inputs in order, the high bit of each first."""
-    effects: dict[Mutant, Effect] = {}
-    for horizon in HORIZONS:
-        remaining = [mutant for mutant in mutants if mutant not in effects]
-        for start in range(0, len(remaining), FAULTS_A_PROGRAM):
-            program = _Program(netlist, ports, planted := remaining[start : start + FAULTS_A_PROGRAM])
-            for at in range(0, len(planted), LANES):
-                found = program.run(planted[at : at + LANES], inputs[:horizon])
-                effects |= {m: effect for m, effect in found.items() if effect.shows_at is not None or not horizon}
-                on_progress(len(effects))
+    program, effects = _Program(netlist, ports, mutants), dict[Mutant, Effect]()
+    for at in range(0, len(mutants), LANES):
+        effects |= program.run(mutants[at : at + LANES], inputs)
     return effects
 
 
