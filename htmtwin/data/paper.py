@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
+import scipy
+import skimage
 from numpy.typing import NDArray
 from PIL import Image
 from threadpoolctl import ThreadpoolController
@@ -42,13 +44,11 @@ def remove_paper(image: NDArray[Any]) -> Floats:
     pixels = image.astype(np.float32)
     if is_clean(image):
         return np.asarray(pixels.max() - pixels if ink_is_dark(image) else pixels - pixels.min())
-    from scipy import ndimage
-
     ink = pixels - _shading(pixels)
     grain = _spread(ink)
     # Smoothing would blur a small glyph, so that is worth it only under heavy grain.
     if grain > (0.02 if min(image.shape) > 150 else 0.08) * np.abs(ink).max():
-        ink = ndimage.gaussian_filter(ink, 0.8)
+        ink = scipy.ndimage.gaussian_filter(ink, 0.8)
     if np.sum(ink**3) < 0:
         ink = -ink
     if min(image.shape) > FIT_SIDE:
@@ -137,14 +137,12 @@ def _shading(pixels: Floats) -> Floats:
 
 def _shadows(ink: Floats) -> Floats:
     """What a smooth surface misses: any area that stands out like ink but is far wider than a stroke."""
-    from scipy import ndimage
-    from skimage.morphology import reconstruction
-
     coarse = Image.fromarray(ink).reduce(min(ink.shape) // FIT_SIDE)
-    wide = ndimage.grey_opening(np.asarray(coarse), size=round(WIDEST_STROKE * min(coarse.size)) | 1, mode="nearest")
+    window = round(WIDEST_STROKE * min(coarse.size)) | 1
+    wide = scipy.ndimage.grey_opening(np.asarray(coarse), size=window, mode="nearest")
     # A shadow reaches in from a side, which a solid blot of ink does not.
     sides = wide.copy()
     sides[1:-1, 1:-1] = wide.min()
-    wide = reconstruction(sides, wide).astype(np.float32)  # type: ignore[no-untyped-call]
+    wide = skimage.morphology.reconstruction(sides, wide).astype(np.float32)  # type: ignore[no-untyped-call]
     shadows = np.asarray(Image.fromarray(wide).resize(ink.shape[::-1], Image.Resampling.BILINEAR))
     return np.asarray(shadows + np.median(_thinned(ink - shadows)))

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
 from htmtwin.arrays import Bools, Ints
@@ -15,15 +16,17 @@ DOTS_IN_A_ROW = 6  # as in a million in Farsi digits
 LEAST_STROKE = 0.08  # of the glyph's size, which is a thin pen in MNIST
 SMALL_GLYPH = 64  # pixels; up to this size no stroke is fine enough to fade
 
-_EIGHT_WAYS = np.ones((3, 3), dtype=bool)
-
 
 def find_marks(ink: Floats) -> tuple[Ints, int]:
     """Each pixel's connected mark, numbered from 1, and the number of marks."""
-    from scipy import ndimage
-
-    marks, count = ndimage.label(ink > FAINT * ink.max(), _EIGHT_WAYS)
+    marks, count = scipy.ndimage.label(ink > FAINT * ink.max(), np.ones((3, 3)))
     return marks, count
+
+
+def boxes_of(marks: Ints) -> tuple[Ints, Ints]:
+    """The first row and column of each numbered mark, and those just past it."""
+    boxes = np.array([(y.start, x.start, y.stop, x.stop) for y, x in scipy.ndimage.find_objects(marks)])
+    return boxes[:, :2], boxes[:, 2:]
 
 
 def without_dust(ink: Floats) -> Floats:
@@ -46,11 +49,9 @@ def stroke_width(ink: NDArray[Any]) -> Any:
 
 def thickened(writing: Floats) -> Floats:
     """A glyph with strokes that survive shrinking: a fine pen on a large scan would fade to nothing."""
-    from scipy import ndimage
-
     if max(writing.shape) <= SMALL_GLYPH or not writing.any():
         return writing
-    glyph: Floats = writing[ndimage.find_objects((writing > 0).astype(np.uint8))[0]]
+    glyph: Floats = writing[scipy.ndimage.find_objects((writing > 0).astype(np.uint8))[0]]
     size = max(glyph.shape)
     growth = (LEAST_STROKE * size - float(stroke_width(glyph))) / 2
     if size <= SMALL_GLYPH or growth < 0.01 * size:
@@ -60,24 +61,19 @@ def thickened(writing: Floats) -> Floats:
 
 def widened(glyph: Floats, growth: float) -> Floats:
     """Strokes grown by this many pixels on each side, in an image that grows with them."""
-    from scipy import ndimage
-
     if growth <= 0:
         return glyph
     padded = np.pad(glyph, int(np.ceil(growth)))
-    distance = ndimage.distance_transform_edt(padded < STRONG * glyph.max())
+    distance = scipy.ndimage.distance_transform_edt(padded < STRONG * glyph.max())
     return np.asarray(np.maximum(padded, glyph.max() * np.clip(growth + 1 - distance, 0, 1)), dtype=np.float32)
 
 
 def _are_writing(ink: Floats, marks: Ints, count: int) -> Bools:
-    from scipy import ndimage
-
     inked = marks > 0
     owner, strength = marks[inked] - 1, ink[inked]
     mass, peak = np.bincount(owner, strength, count), np.zeros(count, dtype=np.float32)
     np.maximum.at(peak, owner, strength)
-    boxes = np.array([(y.start, x.start, y.stop, x.stop) for y, x in ndimage.find_objects(marks)])
-    starts, stops = boxes[:, :2], boxes[:, 2:]
+    starts, stops = boxes_of(marks)
     mass[_are_edges(marks, starts, stops)] = 0
     main = mass.argmax()
     mass[peak < STRONG * peak[main]] = 0

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 import skimage
 
-from htmtwin.arrays import Bools
+from htmtwin.arrays import Bools, Ints
 from htmtwin.pages.ink import Ink
 
 SHORTEST_SIDE = 20  # pixels
@@ -21,20 +21,19 @@ class _Box(NamedTuple):
     area: int
 
 
-def without_boxes(ink: Ink) -> Ink:
-    """The ink less any rectangles of which several are alike, or the same object if it has none."""
+def without_boxes(ink: Ink) -> tuple[Ink, list[Ints]]:
+    """The ink less any rectangles of which several are alike, and the pixels of each."""
     peaks = scipy.ndimage.maximum_filter(ink.strength, 5)
     marks = skimage.measure.label((ink.strength > 0.3 * peaks) & (peaks > ink.least))  # type: ignore[no-untyped-call]
     places = enumerate(scipy.ndimage.find_objects(marks), 1)
     boxes = [box for number, place in places if (box := _as_box(marks[place] == number, place))]
     areas = np.array([box.area for box in boxes])
     alike = [box for box in boxes if np.sum(np.abs(areas - box.area) <= 0.15 * box.area) > 1]
-    if not alike:
-        return ink
     sides = np.zeros(marks.shape, dtype=bool)
     for box in alike:
         sides[box.place] |= box.sides
-    return replace(ink, strength=np.where(scipy.ndimage.maximum_filter(sides, 3), 0, ink.strength))
+    erased = replace(ink, strength=np.where(scipy.ndimage.maximum_filter(sides, 3), 0, ink.strength))
+    return erased, [np.argwhere(box.sides) + [side.start for side in box.place] for box in alike]
 
 
 def _as_box(mark: Bools, place: tuple[slice, slice]) -> _Box | None:

@@ -9,12 +9,12 @@ import skimage
 from numpy.typing import NDArray
 from PIL import Image
 
-from htmtwin.arrays import Bytes, Ints
-from htmtwin.data.paper import WIDEST_STROKE, Floats, ink_is_dark, is_clean
+from htmtwin.arrays import Bytes
+from htmtwin.data.paper import BLANK_GRAINS, WIDEST_STROKE, Floats, ink_is_dark, is_clean
+from htmtwin.data.strokes import boxes_of
 
 SMALL_IMAGE = 128  # pixels a side; it may be a crop that shows little paper
 FAINTEST = 0.08  # of the paper's light; ink takes at least this much
-CLEAR_GRAINS = 6  # grain alone stays within this many standard deviations
 LEAST_STROKES = 3.5  # a character is at least this many of its own stroke widths long
 
 
@@ -34,12 +34,11 @@ class Ink:
     strength: Floats
     grain: Floats
     paper: Floats
-    faintest: float = FAINTEST
 
     @property
     def least(self) -> Floats:
         """The strength at which a pixel is surely not paper."""
-        return np.maximum(CLEAR_GRAINS * self.grain, self.faintest)
+        return np.maximum(BLANK_GRAINS * self.grain, FAINTEST)
 
 
 def find_ink(image: Bytes) -> Ink:
@@ -83,12 +82,6 @@ def measure_writing(ink: Ink) -> Writing | None:
     return Writing(pen, usual, darkness, int(np.sum(strokes & (size >= usual / 2))))
 
 
-def boxes_of(marks: Ints) -> tuple[Ints, Ints]:
-    """The first row and column of each numbered mark, and those just past it."""
-    boxes = np.array([(y.start, x.start, y.stop, x.stop) for y, x in scipy.ndimage.find_objects(marks)])
-    return boxes[:, :2], boxes[:, 2:]
-
-
 def weighted_median(values: NDArray[Any], weights: NDArray[Any]) -> float:
     return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
 
@@ -118,8 +111,9 @@ def _closed(pixels: Floats, window: int) -> Floats:
     margin = window // 2
     padded = np.pad(pixels, margin, mode="edge")
     for view in (padded, padded.T):
-        for side in (view[:margin], view[-margin:]):
-            side[:] = scipy.ndimage.grey_closing(side[0], max(2 * window, len(side[0]) // 5))
+        for inward in (view, view[::-1]):
+            side = inward[: margin + 1 + max(pixels.shape) // 80].max(axis=0)
+            inward[:margin] = scipy.ndimage.grey_closing(side, max(2 * window, len(side) // 5))
     return np.asarray(scipy.ndimage.grey_closing(padded, size=2 * margin + 1)[margin:-margin, margin:-margin])
 
 

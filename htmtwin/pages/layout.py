@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from htmtwin.pages.ink import weighted_median
-from htmtwin.pages.marks import Mark
+from htmtwin.pages.marks import Mark, merged
 
 Line = list[Mark]
 
@@ -20,22 +20,22 @@ RECENT = 3  # a line's height is followed over this many characters
 def find_lines(marks: Sequence[Mark], *, dotted: bool) -> list[Line]:
     """Lines from the top, each with its characters from the left. `dotted` characters have separate parts.
 
-    A dot or a dash in a line is a character of its own. Dust is left out.
+    A dot or a dash in a line is a character of its own. What fits no line is left out.
     """
     if not marks:
         return []
     marks = _joined(marks, usual_size(marks), dotted)
     size = usual_size(marks)
     bodies = [mark for mark in marks if not mark.is_dot and (mark.size if dotted else mark.height) >= MINOR * size]
+    bodies = bodies or [mark for mark in marks if mark.size >= MINOR * size]
     slope = math.tan(math.radians(slant(bodies)))
     lines = _chained(bodies, slope, size)
-    strays = _add_minor_marks(lines, [mark for mark in marks if mark not in bodies], slope, size)
-    # Smaller writing elsewhere on the page is no dust.
-    for line in _chained([mark for mark in strays if not (mark.is_dot and bodies)], slope, size):
-        if len(line) >= 3 or max(mark.size for mark in line) >= 0.5 * size:
-            lines.append(line)
-    lines.sort(key=lambda line: float(np.median([mark.y - slope * mark.x for mark in line])))
-    return [sorted(line, key=lambda mark: mark.x) for line in lines]
+    lines, strays = add_to_lines(lines, [mark for mark in marks if mark not in bodies and not mark.doubtful])
+    # Smaller writing elsewhere on the page has lines of its own.
+    lines += [line for line in _chained([mark for mark in strays if not mark.is_dot], slope, size) if len(line) >= 3]
+    # Any straight edge makes a good 1, so those count only in better company.
+    lines = [line for line in lines if not all(mark.doubtful and mark.is_straight for mark in line)] or lines
+    return sorted(lines, key=lambda line: float(np.median([mark.y - slope * mark.x for mark in line])))
 
 
 def usual_size(marks: Sequence[Mark]) -> float:
@@ -43,6 +43,10 @@ def usual_size(marks: Sequence[Mark]) -> float:
     sizes = np.array([mark.size for mark in marks])
     weights = np.array([(0.05 if mark.is_dot else 1) * (0.1 if mark.doubtful else 1) for mark in marks])
     return weighted_median(sizes, weights * sizes)
+
+
+def usual_pen(marks: Sequence[Mark]) -> float:
+    return weighted_median(np.array([mark.pen for mark in marks]), np.array([mark.size for mark in marks]))
 
 
 def slant(marks: Sequence[Mark]) -> float:
@@ -85,12 +89,13 @@ def _joined(marks: Sequence[Mark], size: float, dotted: bool) -> list[Mark]:
         boxes, whole = np.array([mark.box for mark in marks]), []
         for index, piece in enumerate(marks):
             apart = np.maximum(boxes[:, :2] - piece.box[2:], piece.box[:2] - boxes[:, 2:]).max(axis=1)
-            near = index + 1 + np.flatnonzero(apart[index + 1 :] < size)
-            near = near[np.argsort(apart[near])[:8]]
+            close = index + 1 + np.flatnonzero(apart[index + 1 :] < size)
+            # Ink of another strength is another stroke, or the remains of a rule.
+            near = [at for at in close[np.argsort(apart[close])[:8]] if 1 / 3 < marks[at].strength / piece.strength < 3]
             cost = _cost_of_dot if dotted else _cost_of_fragment
             least, host = min(((cost(piece, marks[other], size), other) for other in near), default=(math.inf, 0))
             if least < math.inf:
-                marks[host] |= piece
+                marks[host] = merged([marks[host], piece])
                 boxes[host] = marks[host].box
             else:
                 whole.append(piece)
@@ -168,27 +173,24 @@ def _band(marks: Sequence[Mark], slope: float) -> tuple[float, float]:
     return float(np.average(middles, weights=heights)), float(np.average(heights, weights=heights))
 
 
-def _add_minor_marks(lines: list[Line], minor: list[Mark], slope: float, size: float) -> list[Mark]:
-    """Put dots and dashes into the lines that they lie in, and give those that lie in none."""
+def add_to_lines(lines: list[Line], marks: Sequence[Mark]) -> tuple[list[Line], list[Mark]]:
+    """The lines with the marks that lie in or near them, and the marks that lie near none."""
+    lines = [list(line) for line in lines]
     members = [(mark, line) for line in lines for mark in line]
-    if not members:
-        return minor
-    centres = np.array([(mark.y, mark.x) for mark, _ in members])
-    pen = float(np.median([mark.pen for mark, _ in members]))
-    nearest = {mark: np.hypot(*((centres - (mark.y, mark.x)) * (2, 1)).T) for mark in minor}
-    # On a speckled or dotted page, a dot must be heavier than the specks that lie far from any writing.
-    specks = [mark.tones.sum() for mark in minor if mark.is_dot and nearest[mark].min() > 3 * size]
-    least = 1.5 * float(np.quantile(specks, 0.8)) if len(specks) >= 5 else 0
-    strays = []
-    for mark in sorted(minor, key=lambda mark: nearest[mark].min()):
-        neighbour, line = members[nearest[mark].argmin()]
-        level = abs(mark.y - neighbour.y - slope * (mark.x - neighbour.x)) <= 0.5 * neighbour.height + 0.25 * size
+    bodies = [mark for mark, _ in members]
+    size, slope = usual_size(bodies), math.tan(math.radians(slant(bodies)))
+    centres = np.array([(mark.y, mark.x) for mark in bodies])
+    distances = {mark: np.hypot(*((centres - (mark.y, mark.x)) * (2, 1)).T) for mark in marks}
+    strays: list[Mark] = []
+    for mark in sorted(marks, key=lambda mark: distances[mark].min()):
+        neighbour, line = members[distances[mark].argmin()]
+        drop = mark.y - neighbour.y - slope * (mark.x - neighbour.x)
+        level = -0.1 * size <= drop + neighbour.height / 2 <= neighbour.height + 0.35 * size
         # Marks that were added count too, because several Farsi zeros may follow each other.
-        near = min(abs(mark.x - other.x) - (mark.width + other.width) / 2 for other in line) <= 1.2 * size
-        # A point stands low in the line, and a dot anywhere else must be the bolder for it.
-        heavy = mark.tones.sum() >= max(least, (0.5 if mark.y > neighbour.y + 0.15 * size else 1.2) * pen**2)
-        if level and near and heavy and not (mark.doubtful and mark.is_dot):
-            line.append(mark)
-        else:
-            strays.append(mark)
-    return strays
+        gaps = [abs(mark.x - other.x) - (mark.width + other.width) / 2 for other in line]
+        between = min(other.x for other in line) < mark.x < max(other.x for other in line)
+        near = between or min(gaps) <= 1.2 * size + mark.size
+        # A dot as small as dust is a point if it stands low, or is dark and between two characters.
+        dust = mark.size < 0.12 * size and drop < 0.15 * size and (mark.doubtful or not between)
+        (line if level and near and not dust else strays).append(mark)
+    return [sorted(line, key=lambda mark: mark.x) for line in lines], strays

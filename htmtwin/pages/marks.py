@@ -1,6 +1,7 @@
 """The separate marks that a pen made on a page."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,33 +17,29 @@ from htmtwin.data.limits import check_limit
 from htmtwin.data.paper import Floats
 from htmtwin.data.strokes import stroke_width, widened
 from htmtwin.pages.boxes import without_boxes
-from htmtwin.pages.ink import LEAST_STROKES, Ink, Writing, boxes_of, find_ink, measure_writing, weighted_median
+from htmtwin.pages.ink import FAINTEST, LEAST_STROKES, Ink, Writing, find_ink, measure_writing, weighted_median
 from htmtwin.pages.ruling import without_ruling
 
 MAX_MARKS = 5000
 GLYPH_SIZE, GLYPH_MARGIN = 48, 4
-# Shares of the page's usual ink.
-STROKE_END, SMUDGE, PALE = 0.16, 0.3, 0.5
+STROKE_END, SMUDGE, PALE = 0.16, 0.3, 0.5  # shares of the page's usual ink
 STROKE_SIDE = 0.4  # of the strength in the stroke's middle
-ROUGH = 0.14  # of a mark's strength; ground that stands out this much is a desk, and the mark is its grain
+VISIBLE = 0.005  # size, in characters, times strength squared: a point must be darker than a digit need be
+ROUGH, ROUGH_DESK = 0.25, 0.14  # of a mark's strength; where the ground stands out this much, the mark is its grain
 
 
 @dataclass(frozen=True, eq=False)
 class Mark:
     """Inked pixels, as (row, column), and their tones from 0 to 1. It is measured with the page turned by `angle`.
 
-    A `doubtful` mark may be no writing at all: it is cut by the image's side, pale, on the edge of a shadow, or on
-    paper of another tone than the rest.
+    A `doubtful` mark may be no writing at all: it is cut by the image's side, pale, or on paper of another tone.
     """
 
     pixels: Ints
     tones: Floats
+    strength: float  # as a share of the page's usual ink
     doubtful: bool = False
     angle: float = 0  # degrees, anticlockwise
-
-    def __or__(self, other: "Mark") -> "Mark":
-        pixels, tones = np.vstack([self.pixels, other.pixels]), np.concatenate([self.tones, other.tones])
-        return replace(max(self, other, key=lambda mark: len(mark.tones)), pixels=pixels, tones=tones)
 
     @cached_property
     def box(self) -> NDArray[Any]:
@@ -62,6 +59,12 @@ class Mark:
     @property
     def size(self) -> float:
         return max(self.height, self.width)
+
+    @cached_property
+    def breadth(self) -> float:
+        """Its extent across the direction in which it is longest."""
+        across = np.linalg.eigh(np.cov(self.pixels.T))[1][:, 0]
+        return float(np.ptp(self.pixels @ across)) + 1
 
     @property
     def y(self) -> float:
@@ -84,12 +87,16 @@ class Mark:
         return float(stroke_width(self.image))
 
     @property
+    def is_pale(self) -> bool:
+        return self.strength < PALE
+
+    @property
     def is_dot(self) -> bool:
         return self.size < LEAST_STROKES * self.pen
 
     @property
     def is_straight(self) -> bool:
-        return bool(self.tones.sum() <= 1.4 * self.size * self.pen)
+        return self.breadth <= max(0.2 * self.size, 2.5 * self.pen)
 
     @property
     def is_ring(self) -> bool:
@@ -120,44 +127,67 @@ class Mark:
 
 
 class Page(NamedTuple):
-    """A page's marks, and whether printed lines were taken off it."""
+    """All the ink on a page: the marks to read, and those that seem to be something else."""
 
     marks: list[Mark]
-    ruled: bool
+    edges: list[Mark]
+    grain: list[Mark]
+    ruling: list[Mark]
+    shape: tuple[int, ...]
 
 
 def find_page(image: Bytes, where: object = "the image") -> Page:
-    """The connected marks in a photograph or scan, without its grain, smudges, shadows and ruling."""
+    """The ink in a photograph or scan, without the grain and shadows of what it lies on."""
     ruled = find_ink(image)
-    ink = without_ruling(without_boxes(ruled))
-    writing = measure_writing(ink)
-    return Page(_marks(ink, writing, where), ink is not ruled)
+    unboxed, boxes = without_boxes(ruled)
+    ink, rules = without_ruling(unboxed)
+    writing = measure_writing(ink) or Writing(0.1 * min(image.shape), 0, max(float(ink.strength.max()), FAINTEST))
+    marks = _connected(ink, writing, STROKE_END * writing.strength, SMUDGE * writing.strength, where)
+    grain: list[Mark] = []
+    if writing.size and marks:
+        # Paler ink is sought apart, or the blur round dark strokes would tie them together.
+        taken = scipy.ndimage.maximum_filter(covered(marks, image.shape), 2 * math.ceil(writing.pen) + 1)
+        marks += _connected(replace(ink, strength=ink.strength * ~taken), writing, FAINTEST / 2, FAINTEST, where)
+        marks, grain = _against_ground(_without_specks(marks, writing.size), ink, writing)
+    edges = [mark for mark in marks if _is_edge(mark, writing, image.shape)]
+    ruling = [_mark(pixels, ruled.strength, ruled.strength, writing) for pixels in boxes + rules]
+    return Page([mark for mark in marks if mark not in edges], edges, grain, ruling, image.shape)
 
 
-def _marks(ink: Ink, writing: Writing | None, where: object) -> list[Mark]:
-    shape = ink.strength.shape
-    pen, _, usual, _ = writing or Writing(0.1 * min(shape), 0, float(ink.strength.max()))
-    reach = 2 * math.ceil(pen) + 1
+def merged(marks: Sequence[Mark]) -> Mark:
+    """One mark of several, which is as doubtful and as strong as the heaviest."""
+    pixels, tones = np.vstack([mark.pixels for mark in marks]), np.concatenate([mark.tones for mark in marks])
+    return replace(max(marks, key=lambda mark: len(mark.tones)), pixels=pixels, tones=tones)
+
+
+def covered(marks: Sequence[Mark], shape: tuple[int, ...]) -> Bools:
+    """A map of the marks' pixels."""
+    inked = np.zeros(shape, dtype=bool)
+    for mark in marks:
+        inked[tuple(mark.pixels.T)] = True
+    return inked
+
+
+def _connected(ink: Ink, writing: Writing, end: float, peak: float, where: object) -> list[Mark]:
+    """The areas that somewhere have the strength `peak`, followed until they fade to `end`."""
     # A threshold that follows each stroke keeps a pale stroke whole, and two dark ones apart.
-    middles = scipy.ndimage.maximum_filter(ink.strength, reach)
-    floor = np.maximum(3 * ink.grain, STROKE_END * usual)
-    numbers, count = skimage.measure.label(ink.strength > np.maximum(STROKE_SIDE * middles, floor), return_num=True)  # type: ignore[no-untyped-call]
-    if count == 0:
-        return []
-    clear = np.unique(numbers[ink.strength > np.maximum(ink.least, SMUDGE * usual)])
-    starts, stops = boxes_of(numbers)
-    extents = (stops - starts).max(axis=1)
+    middles = scipy.ndimage.maximum_filter(ink.strength, 2 * math.ceil(writing.pen) + 1)
+    inked = ink.strength > np.maximum(STROKE_SIDE * middles, np.maximum(3 * ink.grain, end))
+    numbers = skimage.measure.label(inked)  # type: ignore[no-untyped-call]
     # Without strokes to compare it with, a dot is writing only if it is large in its image.
-    clear = clear[(clear > 0) & (extents[clear - 1] >= (max(2, 0.6 * pen) if writing else max(3, 0.03 * max(shape))))]
+    least = max(2, 0.035 * writing.size) if writing.size else max(3, 0.03 * max(inked.shape))
+    clear = np.unique(numbers[inked & (ink.strength > np.maximum(ink.least, peak))])
+    clear = clear[np.bincount(numbers.ravel())[clear] >= least]
     check_limit(where, len(clear), MAX_MARKS, "separate marks")
-    found = []
-    for number in clear:
-        start, stop = starts[number - 1], stops[number - 1]
-        pixels = start + np.argwhere(numbers[start[0] : stop[0], start[1] : stop[1]] == number)
-        at = tuple(pixels.T)
-        found.append(Mark(pixels, np.minimum(ink.strength[at] / (0.75 * middles[at]), 1) ** 1.5))
-    found = [mark for mark in found if not _is_sliver(mark, shape)]
-    return _sifted(found, ink, writing, reach) if writing and found else found
+    places = scipy.ndimage.value_indices(numbers * np.isin(numbers, clear), ignore_value=0)
+    marks = (_mark(np.transpose(at), ink.strength, middles, writing) for at in places.values())
+    return [mark for mark in marks if mark.size >= least and mark.size * mark.strength**2 >= VISIBLE * writing.size]
+
+
+def _mark(pixels: Ints, strength: Floats, middles: Floats, writing: Writing) -> Mark:
+    at = tuple(pixels.T)
+    tones = np.minimum(strength[at] / np.maximum(0.75 * middles[at], 1e-6), 1) ** 1.5
+    return Mark(pixels, tones, float(np.quantile(strength[at], 0.9)) / writing.strength)
 
 
 def _around(mark: Mark, margin: int) -> tuple[slice, slice]:
@@ -165,47 +195,44 @@ def _around(mark: Mark, margin: int) -> tuple[slice, slice]:
     return np.s_[max(top - margin, 0) : bottom + margin : 2, max(left - margin, 0) : right + margin : 2]
 
 
-def _tone_around(mark: Mark, ink: Ink, margin: int) -> float:
-    around = _around(mark, margin)
-    return float(np.quantile(ink.paper[around] * (1 - ink.strength[around]), 0.4))
-
-
-def _roughness(marks: list[Mark], ink: Ink, wanted: Bools) -> Floats:
-    """How much the ground between the marks stands out around each that is `wanted`. Paper in a shadow is smooth."""
-    found, inked = np.zeros(len(marks), dtype=np.float32), np.zeros(ink.strength.shape, dtype=bool)
-    if wanted.any():
-        inked[tuple(np.vstack([mark.pixels for mark in marks]).T)] = True
-        inked = scipy.ndimage.maximum_filter(inked, 5)
-    for at in np.flatnonzero(wanted):
-        around = _around(marks[at], int(marks[at].size / 2))
-        if (ground := ink.strength[around][~inked[around]]).size:
-            found[at] = np.quantile(ground, 0.85)
-    return found
-
-
-def _is_sliver(mark: Mark, shape: tuple[int, ...]) -> bool:
-    """Whether it lies flat along a side of the image, as what a crop leaves of a box does."""
+def _is_edge(mark: Mark, writing: Writing, shape: tuple[int, ...]) -> bool:
+    """Whether it is far larger than the writing, or lies flat along a side of the image as a cropped box does."""
     depths = np.minimum(mark.box[2:], shape - mark.box[:2])
-    return bool((depths <= np.minimum(0.12 * np.array(shape), max(3, 2 * mark.pen))).any())
+    outsize = 0 < 3 * writing.size < mark.size and (mark.doubtful or mark.is_straight)
+    return outsize or bool((depths <= np.minimum(0.12 * np.array(shape), max(3, 2 * mark.pen))).any())
 
 
-def _sifted(marks: list[Mark], ink: Ink, writing: Writing, reach: int) -> list[Mark]:
-    """One sign that a mark is no writing makes it doubtful, and with two it goes."""
-    steps = 1 - scipy.ndimage.minimum_filter(ink.paper, reach + 2) / np.maximum(ink.paper, 1)
-    places = [tuple(mark.pixels.T) for mark in marks]
-    strength = np.array([np.quantile(ink.strength[at], 0.9) for at in places])
-    paper = np.array([_tone_around(mark, ink, 2 * reach) for mark in marks])
-    sizes, pens = np.array([(mark.size, mark.pen) for mark in marks]).T
-    inner = np.array(ink.paper.shape) - 1
-    cut = np.array([(mark.box[:2] <= 1).any() or (mark.box[2:] >= inner).any() for mark in marks])
+def _against_ground(marks: list[Mark], ink: Ink, writing: Writing) -> tuple[list[Mark], list[Mark]]:
+    """The marks that stand out from the ground round them, and the dark ones that seem to be a desk's grain."""
+    shape = ink.paper.shape
+    shaped = [mark for mark in marks if mark.size > writing.size / 2 and not mark.is_straight]
+    dark = [mark for mark in marks if mark.strength > SMUDGE]
+    bare = ~scipy.ndimage.maximum_filter(covered(shaped + dark, shape), 5)
+    light = ink.paper * (1 - ink.strength)
+    paper = np.array([np.quantile(light[_around(mark, int(4 * writing.pen) + 4)], 0.4) for mark in marks])
+    cut = np.array([(mark.box[:2] <= 1).any() or (mark.box[2:] + 1 >= shape).any() for mark in marks])
     # A page is brighter than what it lies on.
-    page = weighted_median(
-        paper, np.minimum(sizes, writing.size) * strength**3 * (paper + 1) ** 5 * np.where(cut, 0.1, 1)
-    )
-    on_edge = np.array([np.mean(steps[at] > 0.5 * own) > 0.6 for at, own in zip(places, strength, strict=True)])
-    other_paper = np.abs(paper - page) > 0.3 * page
-    on_desk = _roughness(marks, ink, other_paper & (paper < page)) > ROUGH * strength
-    doubts = np.stack([cut, strength < PALE * writing.strength, on_edge, other_paper, on_desk]).sum(axis=0)
-    outsize = (sizes > 3 * writing.size) | (pens > 3 * writing.pen)
-    kept = (doubts == 0) | ((doubts == 1) & ~outsize)
-    return [replace(mark, doubtful=bool(doubt)) for mark, doubt, keep in zip(marks, doubts, kept, strict=True) if keep]
+    weights = np.array([min(mark.size, writing.size) * mark.strength**3 for mark in marks]) * (paper + 1) ** 5
+    page = weighted_median(paper, weights * np.where(cut, 0.1, 1))
+    kept, grain = [], []
+    for mark, tone, is_cut in zip(marks, paper, cut, strict=True):
+        around = _around(mark, int(writing.size / 2))
+        ground = ink.strength[around][bare[around]]
+        roughness = float(np.quantile(ground, 0.85)) / (mark.strength * writing.strength) if ground.size else 0
+        off_page = abs(tone - page) > 0.3 * page
+        # The smaller a pale mark is, the more easily grain imitates it.
+        limit = np.clip(0.4 * mark.size / writing.size, 0.04, ROUGH) if mark.is_pale else math.inf
+        if roughness <= (min(limit, ROUGH_DESK) if off_page else limit):
+            kept.append(replace(mark, doubtful=bool(is_cut or mark.is_pale or off_page)))
+        elif not mark.is_pale:
+            grain.append(mark)
+    return kept, grain
+
+
+def _without_specks(marks: list[Mark], size: float) -> list[Mark]:
+    """On speckled or dotted paper, a dot must be heavier than those that lie far from any writing."""
+    small = {mark: mark.tones.sum() * mark.strength for mark in marks if mark.size < 0.25 * size}
+    strokes = scipy.spatial.KDTree(np.reshape([(mark.y, mark.x) for mark in marks if mark not in small], (-1, 2)))
+    specks = [weight for mark, weight in small.items() if strokes.query((mark.y, mark.x))[0] > 1.5 * size]
+    least = 1.5 * float(np.quantile(specks, 0.8)) if len(specks) >= 5 else 0
+    return [mark for mark in marks if small.get(mark, math.inf) > least]

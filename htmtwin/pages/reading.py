@@ -1,10 +1,8 @@
 """Reading photographs and scans with a model: a glyph, a word or a page."""
 
-import functools
 import itertools
 import math
-import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -22,13 +20,14 @@ from htmtwin.errors import InputError
 from htmtwin.model_file import Model
 from htmtwin.pages.ink import SMALL_IMAGE
 from htmtwin.pages.layout import find_lines, run_from_the_right, usual_size
-from htmtwin.pages.marks import Mark, find_page
-from htmtwin.pages.naming import Answer, Named, Reader, name_pages
+from htmtwin.pages.leftovers import account_for_ink
+from htmtwin.pages.marks import Mark, Page, find_page, merged
+from htmtwin.pages.naming import UNSURE, Answer, Named, Reader, name_page
 
 Box = tuple[float, float, float, float]
 
 UNKNOWN = "?"
-PIXELS_AT_ONCE = 1 << 22
+IMAGES_AT_ONCE = 50
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,7 @@ class Character:
     box: Box
     line: int = 0
     unknown: bool = False  # a model may have a class that is named "?"
+    beside_unread: bool = False  # ink that could be writing was left out near it
     frame: Ints = field(kw_only=True, repr=False, compare=False)
 
 
@@ -91,61 +91,52 @@ class Reading:
 
 @dataclass(frozen=True)
 class _Scan:
-    """An image's marks or, if it is to be taken `whole`, the one glyph that it is."""
+    """An image's ink and, if it is to be taken whole, the one `glyph` that its `parts` make."""
 
     path: str
-    shape: tuple[int, ...]
-    marks: list[Mark]
-    whole: Bytes | None = None
+    page: Page
+    glyph: Bytes | None = None
+    parts: Sequence[Mark] = ()
+    all_read: bool = True
 
 
 def read_pictures(reader: Reader, paths: Sequence[Path | str], split: bool) -> list[Reading]:
     """Each image as lines of separate characters or, without `split`, as one glyph."""
-    model = reader.model
     readings = []
-    for scans in _batches(reader, paths, split):
-        glyphs = iter(reader.name([scan.whole for scan in scans if scan.whole is not None]))
-        pages = iter(name_pages(reader, [scan.marks for scan in scans if scan.whole is None]))
+    for start in range(0, len(paths), IMAGES_AT_ONCE):
+        scans = [_scan(reader, str(path), split) for path in paths[start : start + IMAGES_AT_ONCE]]
+        glyphs = iter(reader.name([scan.glyph for scan in scans if scan.glyph is not None]))
         for scan in scans:
-            if scan.whole is None:
-                readings.append(_reading(model, scan, next(pages)))
+            if scan.glyph is None:
+                readings.append(_reading(reader.model, scan, name_page(reader, scan.page)))
             else:
-                readings.append(Reading(scan.path, (_character(model, next(glyphs), _box(scan, *scan.marks), 0),)))
+                answer = next(glyphs).times(1 if scan.all_read else UNSURE)
+                readings.append(Reading(scan.path, (_character(reader.model, answer, _box(scan, *scan.parts), 0),)))
     return readings
-
-
-def _batches(reader: Reader, paths: Sequence[Path | str], split: bool) -> Iterator[list[_Scan]]:
-    scans, pixels = [], 0
-    for path in paths:
-        scans.append(_scan(reader, str(path), split))
-        if (pixels := pixels + math.prod(scans[-1].shape)) > PIXELS_AT_ONCE:
-            yield scans
-            scans, pixels = [], 0
-    yield scans
 
 
 def _scan(reader: Reader, path: str, split: bool) -> _Scan:
     image, design, script = read_image(file_entry(Path(path))), reader.model.design, reader.script
     fits = image.shape == design.image.shape
     if design.preprocess.content == "picture" or (fits and (design.takes_frames_as_given or has_blank_margin(image))):
-        return _Scan(path, image.shape, [], image)
-    marks, ruled = find_page(image, path)
-    lines = find_lines(marks, dotted=script.dotted)
-    characters = [mark for line in lines for mark in line]
-    if not characters:
-        return _Scan(path, image.shape, [])
+        return _Scan(path, Page([], [], [], [], image.shape), image)
+    page = find_page(image, path)
+    lines = find_lines(page.marks, dotted=script.dotted)
+    if not lines:
+        return _Scan(path, page)
+    parts = [mark for line in lines for mark in line]
+    lines, lost = account_for_ink(page, lines)
+    all_read = not lost and sum(map(len, lines)) == len(parts)
     if design.preprocess.content == "auto" and design.image.width == WORD_LENGTH * design.image.height:
-        return _Scan(path, image.shape, characters, _word(reader, path, characters))
-    together = functools.reduce(operator.or_, characters[:WORD_LENGTH])
+        return _Scan(path, page, _word(reader, path, parts), parts, all_read)
     # The parts of a letter may lie side by side, so a square image that one letter could fill is taken for one.
-    square = abs(image.shape[0] - image.shape[1]) <= 0.05 * image.shape[0] and len(characters) <= 4
-    one_letter = script.dotted and square and together.size <= 2 * usual_size(characters)
-    if (len(characters) == 1 or one_letter or not split) and max(image.shape) <= SMALL_IMAGE and not ruled:
-        return _Scan(path, image.shape, characters, image)  # exactly as it would be trained on or scored
-    if one_letter or not split:
-        together = functools.reduce(operator.or_, characters)
-        return _Scan(path, image.shape, characters, together.glyph(script.pen * together.size))
-    return _Scan(path, image.shape, marks)
+    square = abs(image.shape[0] - image.shape[1]) <= 0.05 * image.shape[0] and len(parts) <= 4
+    is_one = not split or (script.dotted and square and merged(parts).size <= 2 * usual_size(parts))
+    if (is_one or (len(parts) == 1 and all_read)) and max(image.shape) <= SMALL_IMAGE and not page.ruling:
+        return _Scan(path, page, image, parts, all_read)  # exactly as it would be trained on or scored
+    if is_one:
+        return _Scan(path, page, merged(parts).glyph(script.pen * merged(parts).size), parts, all_read)
+    return _Scan(path, page)
 
 
 def _word(reader: Reader, path: str, characters: list[Mark]) -> Bytes:
@@ -169,12 +160,12 @@ def _reading(model: Model, scan: _Scan, lines: Named) -> Reading:
 
 def _character(model: Model, answer: Answer, box: Box, line: int) -> Character:
     label = UNKNOWN if answer.unknown else model.class_names[answer.winner]
-    return Character(label, answer.confidence, box, line, answer.unknown, frame=answer.frame)
+    return Character(label, answer.confidence, box, line, answer.unknown, answer.beside_unread, frame=answer.frame)
 
 
 def _box(scan: _Scan, *marks: Mark) -> Box:
     if not marks:
         return 0, 0, 1, 1
-    pixels = np.vstack([mark.pixels for mark in marks])
-    (top, left), (bottom, right) = (np.array([pixels.min(axis=0), pixels.max(axis=0) + 1]) / scan.shape).tolist()
+    pixels = merged(marks).pixels
+    (top, left), (bottom, right) = (np.array([pixels.min(axis=0), pixels.max(axis=0) + 1]) / scan.page.shape).tolist()
     return left, top, right, bottom

@@ -59,8 +59,8 @@ class _Line:
         return np.clip(rows, 0, height - 1), np.broadcast_to(columns, rows.shape)
 
 
-def without_ruling(ink: Ink) -> Ink:
-    """The ink less its printed lines, or the same object if it has none. Strokes that cross a line stay whole."""
+def without_ruling(ink: Ink) -> tuple[Ink, list[Ints]]:
+    """The ink less its printed lines, and the pixels of each. Strokes that cross a line stay whole."""
     writing = measure_writing(ink) or Writing(1, 0, 0)
     shortest = max(10, min(round(SHORTEST_PENS * writing.pen), min(ink.strength.shape) // 2))
     faint = ink.strength > np.maximum(2.5 * ink.grain, max(0.03, 0.12 * writing.strength))
@@ -70,7 +70,7 @@ def without_ruling(ink: Ink) -> Ink:
     is_strip = max(ink.strength.shape) > 2 * min(ink.strength.shape)
     framing = _framing(lines, long, ink.strength, 0 if is_strip else np.inf)
     if not long and not framing:
-        return ink
+        return ink, []
     # A character's own strokes can be straight too, so lines are judged against the writing that they would leave.
     left = measure_writing(_erased(ink, list(dict.fromkeys(long + framing))))
     size = left.size if left else 0
@@ -80,12 +80,11 @@ def without_ruling(ink: Ink) -> Ink:
     too_long = 0 if _is_row_of_boxes(sides, ink.strength) else TALL_BOX * size or np.inf
     rules += _framing(sides, rules, ink.strength, too_long)
     if not rules:
-        return ink
+        return ink, []
     rules += _dividers([line for line in alike if size and line.length >= DIVIDER * size], rules, ink.strength)
-    # Faint lines are found only in part, and what is left of them is no darker than the rest.
-    printed = float(np.median([np.median(line.strength) for line in rules]))
-    faintest = min(1.6 * printed, 0.55 * left.strength if left else 1)
-    return replace(_erased(ink, list(dict.fromkeys(rules))), faintest=max(ink.faintest, faintest))
+    rules = list(dict.fromkeys(rules))
+    bands = (rule.band(ink.strength, 0)[:: -1 if rule.upright else 1] for rule in rules)
+    return _erased(ink, rules), [np.stack(band, axis=-1).reshape(-1, 2) for band in bands]
 
 
 def _is_too_long(line: _Line, writing: Writing, page: Floats) -> bool:

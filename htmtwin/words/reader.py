@@ -139,7 +139,7 @@ class WordReader:
         verdicts, spell, readings = self.judge(words), self.alphabet.text, []
         for at in range(len(words.lengths)):
             characters = words.scans[at][1] if words.scans else []
-            unknown = {place for place, character in enumerate(characters) if character.unknown}
+            unknown = {place for place, each in enumerate(characters) if each.unknown or each.beside_unread}
             names = [
                 "?" if place in unknown else self.model.class_names[code - 1]
                 for place, code in enumerate(verdicts.reading[at])

@@ -182,4 +182,86 @@ def test_dividers_that_meet_no_rule_are_not_read_as_ones(model, tmp_path):
         ImageDraw.Draw(page).line([55 + 100 * at, 90, 55 + 100 * at, 165], 255, 4)
     page.point(lambda level: 230 - 0.8 * level).save(tmp_path / "comb.png")
     reading = read(model, tmp_path / "comb.png")
-    assert reading.text == "2035" and reading.confidence < 0.7
+    assert reading.text == "2035" and reading.confidence < 0.5
+
+
+def inked(text, tones=(), scale=3):
+    """A line's ink from 0 to 1. `tones` has the darkness of the first characters."""
+    glyphs = [GLYPHS[each] / 255 * tone for each, tone in zip(text, [*tones, *[1] * len(text)], strict=False)]
+    return np.pad(enlarged((255 * np.hstack(glyphs)).astype(np.uint8), scale) / 255, 50)
+
+
+def read_ink(model, path, ink, **options):
+    Image.fromarray((235 - 200 * ink).astype(np.uint8)).save(path)
+    return read_files(model, [path], **options)[0]
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.jpg"])
+@pytest.mark.parametrize("tones", [(0.15,), (1, 1, 0.25), (1, 1, 1, 0.4)])
+def test_a_pale_digit_beside_dark_ones_is_read(model, tmp_path, name, tones):
+    assert read_ink(model, tmp_path / name, inked("4072", tones)).text == "4072"
+
+
+@pytest.mark.parametrize(
+    ("place", "tone", "text"),
+    [
+        (np.s_[128:132, 216:220], 1, "27?40"),  # a fine point under the line
+        (np.s_[116:122, 215:221], 0.35, "27?40"),  # a grey one
+        (np.s_[92:94, 20:52], 1, "?2740"),  # a fine minus sign
+        (np.s_[92:94, 20:52], 0.3, "?2740"),
+        (np.s_[92:96, :40], 1, "?2740"),  # one that the side of the image cuts
+    ],
+)
+def test_a_light_mark_in_a_line_is_unknown(model, tmp_path, place, tone, text):
+    ink = inked("2740")
+    assert read_ink(model, tmp_path / "a.png", ink).confidence > 0.5
+    ink[place] = tone
+    assert read_ink(model, tmp_path / "a.png", ink).text == text
+
+
+def test_unread_ink_far_from_the_line_lowers_the_confidence_and_dust_does_not(model, tmp_path):
+    ink = np.pad(inked("2740"), ((0, 200), (0, 0)))
+    ink[300:304, 100:104] = 1
+    assert read_ink(model, tmp_path / "a.png", ink).confidence > 0.5
+    ink[260:344, 250:334] = 0.3 * enlarged(GLYPHS["+"], 3) / 255
+    reading = read_ink(model, tmp_path / "a.png", ink)
+    assert reading.text == "2740" and reading.confidence < 0.5
+    assert [character.beside_unread for character in reading.characters].count(True) == 1
+
+
+def test_touching_digits_that_the_image_cuts_are_not_dropped(model, tmp_path):
+    ink = inked("0027")
+    ink[88:94, 100:170] = 1
+    ink[116:119] = np.maximum(ink[116:119], 0.6)
+    reading = read_ink(model, tmp_path / "a.png", ink[:, 78:])
+    assert reading.text == "?27" and reading.confidence < 0.5
+
+
+def test_a_one_that_is_taken_for_ruling_lowers_the_confidence(model, tmp_path):
+    ink = inked("207")[56:130, 50:340]
+    ink[:, 270:277] = 1
+    reading = read_ink(model, tmp_path / "a.png", ink)
+    assert reading.text == "207" and reading.confidence < 0.5
+
+
+def test_a_digit_that_touches_the_last_side_of_a_form_is_read(model, tmp_path):
+    ink = np.pad(inked("02")[:, :-66], ((0, 0), (500, 0)))
+    ink[40:46] = ink[138:144] = 1
+    for right in range(ink.shape[1], 6, -74):
+        ink[40:144, right - 6 : right] = 1
+    assert read_ink(model, tmp_path / "a.png", ink).text == "02"
+
+
+def test_a_point_beside_one_small_glyph_is_not_dropped(model, tmp_path):
+    ink = inked("7", scale=2)[20:-20, 20:-20]
+    ink[76:80, 16:20] = 0.4
+    assert read_ink(model, tmp_path / "a.png", ink).text == "?7"
+    assert read_ink(model, tmp_path / "a.png", ink, split=False).confidence < 0.5
+
+
+def test_a_model_of_words_is_unsure_beside_unread_ink(tmp_path):
+    words, _ = train(load_design("word-paper"), SAMPLE, 20)
+    ink = inked("0123456789", scale=2)
+    clean = read_ink(words, tmp_path / "a.png", ink)
+    ink[92:97, 160:165] = 0.4
+    assert read_ink(words, tmp_path / "a.png", ink).confidence == pytest.approx(0.45 * clean.confidence)

@@ -99,7 +99,7 @@ def test_digits_drawn_with_a_ruler_are_not_ruling(digits):
             (np.reshape(STICKS[digit], (-1, 2)) + np.array([60 + 150 * place, 40])).ravel().tolist(), 255, 3
         )
     found = find_page(photographed(np.asarray(page)))
-    assert (len(found.marks), found.ruled) == (len(digits), False)
+    assert (len(found.marks), found.ruling) == (len(digits), [])
 
 
 def test_a_one_that_reaches_from_rule_to_rule_is_kept():
@@ -153,10 +153,10 @@ def test_separate_boxes_go_by_their_shape_and_squarish_zeros_stay():
         ImageDraw.Draw(sevens).line([left + 15, 117, left + 55, 117, left + 30, 169], 255, 6)
         ImageDraw.Draw(zeros).rounded_rectangle([left, 100, left + 50, 170], 20, outline=255, width=8)
     boxes, sevens = (np.asarray(each.rotate(5, Image.Resampling.BILINEAR)) for each in (boxes, sevens))
-    left = without_boxes(find_ink(photographed(np.maximum(boxes, sevens)))).strength > 0.2
+    left = without_boxes(find_ink(photographed(np.maximum(boxes, sevens))))[0].strength > 0.2
     assert not left[(boxes > 0) & (sevens == 0)].any() and left[sevens == 255].mean() > 0.9
     ink = find_ink(photographed(np.asarray(zeros)))
-    assert without_boxes(ink) is ink
+    assert without_boxes(ink)[1] == []
 
 
 def test_the_grain_of_a_desk_is_no_writing():
