@@ -94,6 +94,16 @@ def test_each_line_of_a_page_is_a_word_and_a_minus_sign_is_no_character(words, h
     assert on_board.json["predictions"][0]["text"] == "012\n0?2"
 
 
+def test_a_word_beside_unread_ink_is_not_accepted(words, tmp_path):
+    glyphs = load_dataset("sample").train
+    line = np.hstack([np.pad(glyphs.images[glyphs.labels == digit][0], 4) for digit in range(3)])
+    line = np.pad(line, ((20, 20), (0, 30)))
+    line[28:48, -2:] = 255  # a 1, or the side of a box
+    Image.fromarray(255 - line).save(tmp_path / "cut.png")
+    (found,) = words("--read", "cut.png", "--corners", 0, "--json").json["readings"]
+    assert (found["reading"], found["word"]) == ("01?", None)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
