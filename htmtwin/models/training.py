@@ -26,6 +26,8 @@ def train(
     The model's design has `classes` and `preprocess.content` settled to suit the data. Calibration trains a second,
     smaller model, and changes none of the learned bits.
     """
+    if kind_of(design).inputs:
+        raise InputError(f"{design.description} takes no pictures; 'htmtwin stream' trains it and uses it")
     if count == 0 or len(dataset.train) == 0:
         raise InputError("there is nothing to train on")
     if learns_words(design, dataset):
