@@ -95,11 +95,15 @@ def test_k_winners_has_known_answers_and_with_one_winner_is_algorithm_1(examples
     np.testing.assert_equal(*(build_pipeline(design).match(images) for design in (one, ours)))
 
 
-@pytest.mark.parametrize("design", [("k-winners", *SMALL)])
-def test_an_example_passes_the_whole_check_and_is_reported(htmtwin, examples, install, design):
+@pytest.mark.parametrize(
+    ("options", "is_whole"),
+    [(("k-winners", *SMALL), True), ((ROW_SUMS, "--set", "image={height: 3, width: 4}", "--corners", 1), False)],
+)
+def test_an_example_passes_the_check_and_is_reported(htmtwin, examples, install, options, is_whole):
     install(examples)
-    done = htmtwin("sim", *design, "--set", "classes=3", *FEW, "--out", "run", "--json")
+    done = htmtwin("sim", *options, "--set", "classes=3", *FEW, "--out", "run", "--json")
     assert done.status == 0 and done.json["state_read"] > 0 and done.json["corners"]["short_frames"] > 0
+    assert (done.json["skipped"] == []) == is_whole
     assert [name for name in json.loads(Path("run/result.json").read_text())["run"]["versions"] if "htmtwin-" in name]
     assert htmtwin("report", "run").status == 0
 
