@@ -17,7 +17,9 @@ def explain(core: AnyCore, verdict: Verdict) -> Failure:
     step, first = verdict.step, verdict.comparison.first
     assert first is not None
     failure = Failure("the traffic" if step.frames or step.commands else "the idle design", "", step.name)
-    if (fault := verdict.log.fault) and fault.kind == "reset":
+    fault = verdict.log.fault
+    failure.cut_short = bool(step.cut_at or (fault and fault.kind != "hang"))
+    if fault and fault.kind == "reset":
         return replace(failure, sent="a reset", outcome=f"left {fault.channel}_tvalid high after its first clock")
     if fault and fault.cycle is None and first.reason == fault.detail:
         return replace(failure, outcome=_outcome(first))

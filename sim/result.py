@@ -38,7 +38,7 @@ class Failure:
 
     `case` is the folder with the failing step's traces, and `replay` the command that runs it again with a waveform:
     a short case if one `fails_alone`, or else the whole run. The mismatch is at `time_ns` of that waveform, and in
-    frame `frame` of those traces.
+    frame `frame` of those traces. If the step was `cut_short`, by a reset or a fault, the hardware's ends early.
     """
 
     sent: str
@@ -49,6 +49,7 @@ class Failure:
     replay: str | None = None
     time_ns: int | None = None
     frame: int | None = None
+    cut_short: bool = False
 
     def __str__(self) -> str:
         return f"{self.sent} {self.outcome}" + (f" (case: {self.during})" if self.during else "")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from htmtwin.design import parse_design
-from htmtwin.report.elements import Command, Element, Note, table_of
+from htmtwin.report.elements import Command, Element, Note, Table, text
 from htmtwin.report.runs import Run, stored_checks
 from htmtwin.sim.result import CORNERS, CheckResult
 
@@ -48,9 +48,20 @@ def coverage_elements(check: CheckResult) -> Iterator[Element]:
     elif not any(check.corners.values()):
         yield Note("The corner cases were skipped." if check.passed else "The corner cases were not reached.")
         return
-    bins = [{**vars(each), "met": each.hits >= each.goal or not check.passed} for each in check.coverage]
-    if bins:
-        yield table_of("Coverage", bins, {"name": "bin", "hits": "hits", "goal": "goal", "meaning": "meaning"})
+    goals, unmet = sum(each.goal > 0 for each in check.coverage), set(check.unmet_bins)
+    if goals:
+        yield Note(f"The corner cases met {goals - len(unmet):,} of their {goals:,} coverage goals.")
+    # A goal that was not met is no failure, so no row is marked. Those come first.
+    bins = sorted(check.coverage, key=lambda each: each.name not in unmet)
+    rows = [[each.name, text(each.hits), text(each.goal or None), each.meaning] for each in bins]
+    tables = {
+        "Coverage bins": (["bin", "hits", "goal", "meaning"], rows),
+        "What no stimulus made the reference core do": ([], [[line] for line in check.unreached]),
+        "What was reached, but never changed its ports": ([], [[line] for line in check.without_effect]),
+    }
+    for title, (header, lines) in tables.items():
+        if lines:
+            yield Table(f"{title} ({len(lines):,})", header, lines, folded=True)
 
 
 def scope_of(run: Run) -> tuple[str, bool] | None:
@@ -92,4 +103,5 @@ def _frames(run: Run, check: CheckResult) -> str:
 
 
 def _gaps(check: CheckResult) -> list[str]:
-    return [*check.skipped, *(f"the bin {name}" for name in check.empty_bins)]
+    empty = [f"the bin {name}" for name in check.empty_bins]
+    return [*check.skipped, *(empty if len(empty) <= MOST_LINES else [f"{len(empty):,} coverage bins"])]

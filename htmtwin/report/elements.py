@@ -19,7 +19,10 @@ class Figures:
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of text. Those whose indexes are in `bad` are marked, and `omitted` more did not fit."""
+    """Rows of text. Those whose indexes are in `bad` are marked, and `omitted` more did not fit.
+
+    Of a table that is `folded` only the title shows, until it is clicked.
+    """
 
     macro: ClassVar[str] = "table"
     title: str
@@ -27,6 +30,7 @@ class Table:
     rows: list[list[str]]
     bad: set[int] = field(default_factory=set)
     omitted: int = 0
+    folded: bool = False
 
 
 @dataclass(frozen=True)

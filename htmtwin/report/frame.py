@@ -11,7 +11,10 @@ Sides = tuple[list[Any] | None, list[Any] | None]
 
 @dataclass
 class Frame:
-    """Each stage's values. A test frame may have each class's template as it then stood."""
+    """Each stage's values. A test frame may have each class's template as it then stood.
+
+    The check stopped before the other model had given the stages that are `unreached`.
+    """
 
     number: int
     trains: bool
@@ -19,3 +22,4 @@ class Frame:
     comparison: Comparison
     label: int | None = None
     templates: dict[int, Sides] = field(default_factory=dict)
+    unreached: list[str] = field(default_factory=list)

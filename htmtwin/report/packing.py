@@ -5,13 +5,13 @@ import json
 import math
 import zlib
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from htmtwin.compare import Comparison
+from htmtwin.compare import Comparison, Mismatch
 from htmtwin.design.loading import design_difference, parse_design
 from htmtwin.report.checks import checks_of, failure_elements
 from htmtwin.report.elements import Element, Note
@@ -30,7 +30,8 @@ MOST_AGREEING_BYTES_A_RUN = 2 << 20
 class PackedFrames:
     """A run's frames for the page. Each is (number, mismatches, its values as deflated JSON in base64).
 
-    `spans` holds the first and last number of each unbroken run of traced frames, and `scores` golden's.
+    `spans` holds the first and last number of each unbroken run of traced frames, and `scores` golden's. `failed` is
+    the frame of the run's own first mismatch.
     """
 
     run: Run
@@ -39,6 +40,7 @@ class PackedFrames:
     frames: list[tuple[int, int, str]] = field(default_factory=list)
     spans: list[list[int]] = field(default_factory=list)
     scores: dict[int, Any] = field(default_factory=dict)
+    failed: int | None = None
     traced: int = 0
     differing: int = 0
     comparison: Comparison = field(default_factory=Comparison)
@@ -58,6 +60,7 @@ class PackedFrames:
             "gives": sorted(self.traces.gives),
             "classes": self.run.result.get("class_names") or [],
             "panels": [{**asdict(panel), "stage": stage, "axes": list(panel.axes.items())} for stage, panel in panels],
+            "failed": self.failed,
             "traced": self.traced,
             "spans": self.spans,
             "differing": self.differing,
@@ -89,11 +92,18 @@ def _read(
     runs = max(1, runs)
     room = min(MOST_AGREEING_BYTES_A_RUN, AGREEING_BYTES // runs)
     bytes_left = {"train": room // 2, "test": room // 2, "first": DIFFERING_BYTES // runs}
-    with open_traces(run, folder) as traces:
+    first, is_case = check.comparison.first, folder != run.folder
+    cut_short = bool(check.failure and check.failure.cut_short and (is_case or check.failed_in == WORKLOAD))
+    # A case's traces count from 0, but the page numbers its frames as the run's verdict did.
+    offset = first.frame - failed if first and first.frame is not None and failed is not None else 0
+    with open_traces(run, folder, failed, cut_short=cut_short) as traces:
         pack = PackedFrames(run, name, traces)
         for frame in traces.frames:
-            if frame.number == failed and check.comparison.first and not frame.comparison.first:
-                frame.comparison.fail(check.comparison.first)  # in something that no trace holds, such as its flags
+            frame.trains |= not is_case and frame.number < check.trained
+            if frame.number == failed and first:
+                _put_first(frame, first)
+                pack.failed = frame.number + offset
+            frame.number += offset
             mismatches = frame.comparison.mismatches
             pack.traced += 1
             pack.differing += bool(mismatches)
@@ -109,6 +119,15 @@ def _read(
                 pack.scores[frame.number] = frame.stages.get("score", [None])[0]
                 bytes_left[budget] -= 0 if asked else len(encoded)
     return pack
+
+
+def _put_first(frame: Frame, first: Mismatch) -> None:
+    """The run's own first mismatch may be in something that no trace holds, such as a frame's flags or an X."""
+    seen = frame.comparison.first
+    if not seen or (seen.stage, seen.reason) != (first.stage, first.reason):
+        in_words = str(replace(first, frame=None, stage=None, cycle=None))
+        frame.comparison.first = replace(first, reason=in_words)
+        frame.comparison.mismatches += not seen
 
 
 def _count_notes(pack: PackedFrames, check: CheckResult) -> list[Note]:
@@ -156,6 +175,7 @@ def _encode(frame: Frame) -> str:
         "label": frame.label,
         "trains": frame.trains,
         "first": first and {key: getattr(first, key) for key in ("stage", "index", "reason")},
+        "unreached": frame.unreached,
         "stages": {stage: _json_sides(sides) for stage, sides in frame.stages.items()},
         "templates": {label: _json_sides(sides) for label, sides in frame.templates.items()} or None,
     }

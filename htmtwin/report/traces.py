@@ -1,5 +1,6 @@
 """A run's frames: golden's records beside the other model's, compared afresh."""
 
+import functools
 import heapq
 import itertools
 from collections.abc import Collection, Iterable, Iterator
@@ -59,8 +60,11 @@ def has_traces(run: Run) -> bool:
 
 
 @contextmanager
-def open_traces(run: Run, folder: Path) -> Iterator[TracePair]:
-    """Read the traces in a run's folder, or in that of its failing case, a frame at a time."""
+def open_traces(run: Run, folder: Path, failed: int | None = None, *, cut_short: bool = False) -> Iterator[TracePair]:
+    """Read the traces in a run's folder, or in that of its failing case, a frame at a time.
+
+    The frame that `failed` is given even if it has no record. Traces that were `cut_short` may lack their last ones.
+    """
     lane, readings = run.backend, str(run.result.get("readings"))
     with ExitStack() as stack:
         golden = stack.enter_context(read_trace(folder / "golden.jsonl"))
@@ -71,14 +75,16 @@ def open_traces(run: Run, folder: Path) -> Iterator[TracePair]:
         if other and (difference := design_difference(golden.design, other.design)):
             raise InputError(f"its traces are of different designs: {difference}")
         gives = set(golden.design.stage_lengths if lane == "hardware" else other.stages if other else ())
+        paired = functools.partial(_paired, golden, other, gives, cut_short=cut_short)
+        also = set() if failed is None else {failed}
         if run.command == "words":
             panels = word_panels(golden.design)
-            yield TracePair(golden.design, lane, None, panels, gives, Inputs(), _paired(golden, other, gives, ()))
+            yield TracePair(golden.design, lane, None, panels, gives, Inputs(), paired(also))
             return
         design, window = cast(PipelineDesign, golden.design), run.result.get("window")
         panels = panels_of(design)
         inputs = Inputs() if run.command == "synth" else _read_inputs(folder / "inputs.npz")
-        frames = _with_inputs(_paired(golden, other, gives, inputs.flags), design, inputs, window or (0, 0))
+        frames = _with_inputs(paired(sorted({*also, *inputs.flags})), design, inputs, window or (0, 0))
         if "template" in panels and "counters" in golden.stages:
             gives |= {"template"} if "counters" in gives else set()
             frames = _with_templates(frames, require_kind(design.core, BlockDesign), remember=folder == run.folder)
@@ -103,23 +109,27 @@ def _read_inputs(path: Path) -> Inputs:
     )
 
 
-def _paired(golden: Trace, other: Trace | None, gives: Collection[str], also: Iterable[int]) -> Iterator[Frame]:
-    """The frames of two traces, and `also` these, which being malformed may have no record."""
+def _paired(
+    golden: Trace, other: Trace | None, gives: Collection[str], also: Iterable[int], *, cut_short: bool
+) -> Iterator[Frame]:
+    """The frames of two traces, and `also` these, which may have no record."""
     design, sides = golden.design, [golden.records, other.records if other else (), (Record(n, "", []) for n in also)]
     numbered = [zip(records, itertools.repeat(side)) for side, records in enumerate(sides)]
     merged = heapq.merge(*numbered, key=lambda pair: pair[0].frame)
     for number, group in itertools.groupby(merged, lambda pair: pair[0].frame):
         pairs, comparison = list(group), Comparison()
         expected, actual = ([record for record, side in pairs if side == wanted] for wanted in (0, 1))
+        ours, theirs = ({record.stage: list(record.values) for record in each} for each in (expected, actual))
+        unreached = [stage for stage in ours if cut_short and len(theirs.get(stage, ())) < len(ours[stage])]
         owed = [record for record in expected if record.stage in gives or record.stage not in design.stage_lengths]
         if other:
+            owed, actual = ([record for record in each if record.stage not in unreached] for each in (owed, actual))
             comparison.compare_records(owed, actual, design.stage_lengths)
-        ours, theirs = ({record.stage: list(record.values) for record in each} for each in (expected, actual))
         stages = {stage: (ours.get(stage), (theirs if stage in gives else ours).get(stage)) for stage in ours | theirs}
         trains = (
             number < golden.frames.train if golden.frames else bool(stages.keys() - set(design.frame_stages(False)))
         )
-        yield Frame(number, trains, stages, comparison)
+        yield Frame(number, trains, stages, comparison, unreached=unreached)
 
 
 def _with_inputs(

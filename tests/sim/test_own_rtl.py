@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import pywellen
 from block_designs import random_workload
 from tampering import tampered_verilog
 
@@ -277,3 +278,25 @@ def test_with_stages_a_control_port_is_checked_unless_it_is_tied_off(wrapper, tm
     found = simulate(TINY, WORKLOAD, tmp_path, verilog=Sources.of(*files), **settings)
     assert found.passed
     assert "the control port" in found.skipped
+
+
+@pytest.mark.parametrize("simulator", ["icarus", "fast"])
+def test_a_replays_dump_shows_the_fault_at_the_stated_time(simulator, wrapper, htmtwin, tmp_path):
+    choose(wrapper, "long frames not flagged")
+    options = ("--train", 4, "--test", 2, "--corners", 1, "--simulator", simulator, "--json")
+    failure = htmtwin("sim", "tiny", "--verilog", wrapper, *options).json["failure"]
+    again = htmtwin(*shlex.split(failure["replay"])[1:], "--json").json
+    dump = pywellen.Waveform(str(tmp_path / again["waves"]))
+    top = next(scope for scope in dump.all_scopes() if "real_m_axis_tuser" in [each.name for each in scope.vars()])
+    changes = {each.name: list(each.signal) for each in top.vars() if each.name == "clk" or "m_axis_t" in each.name}
+    time = failure["time_ns"] * 1000  # both dumps count picoseconds
+
+    def before(time, name):
+        return [value for at, value in changes[name] if at < time][-1]
+
+    def is_wrong(time):
+        taken = before(time, "m_axis_tvalid") == before(time, "m_axis_tready") == 1
+        return taken and before(time, "m_axis_tuser") != before(time, "real_m_axis_tuser")
+
+    assert next(edge for edge, level in changes["clk"] if edge and level == 1 and is_wrong(edge)) == time
+    assert before(time, "m_axis_tuser") == again["first"]["actual"]

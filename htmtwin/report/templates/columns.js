@@ -39,10 +39,14 @@ class Column {
 
   panel(stage) { return this.pack.panels.find(panel => panel.stage === stage); }
 
+  // Whether the check stopped before this model had given the stage.
+  isUnreached(stage) { return !this.isGolden && Boolean(this.frame?.unreached.includes(stage === "template" ? "counters" : stage)); }
+
   // What to draw of a stage, or null if it is not traced. `label` picks a class's template.
   drawing(stage, label) {
     const sides = stage === "template" && this.frame?.templates ? this.frame.templates[label] : this.frame?.stages[stage];
     if (!sides || (!this.isGolden && stage !== "input" && !this.pack.gives.includes(stage))) return null;
+    if (this.isUnreached(stage)) return null;
     const panel = this.panel(stage), golden = sides[0], values = this.isGolden ? golden : sides.at(-1), marks = [];
     for (let index = 0; sides.length > 1 && !this.isGolden && index < Math.max(golden?.length ?? 0, values?.length ?? 0); index++) {
       const wanted = golden?.[index], got = values?.[index];

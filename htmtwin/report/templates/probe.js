@@ -31,8 +31,9 @@ function probeLines(source, stage, index, { columns, classes, label }) {
     const at = tile ? tile.rowOf(place) * tile.columns + tile.columnOf(place) : place;
     const text = values => valueText(drawing.panel, at, values?.[at], classes);
     const ideal = drawing.panel.tolerance && !column.isGolden ? `, ideal ${text(drawing.golden)}` : "";
+    const alone = drawing.panel.style === "numbers" && column.pack.window && columns.some(other => !other.pack.window);
     const tone = drawing.marks.includes(at) ? `marked ${column.tone}` : "";
-    return [element("div", tone, element("span", "", column.title), element("bdi", "", text(drawing.values) + ideal))];
+    return [element("div", tone, element("span", "", column.title), element("bdi", "", text(drawing.values) + ideal + (alone ? ", of the tile alone" : "")))];
   });
   return [element("b", "", [stageName(whole), placeText(whole, place, classes)].filter(Boolean).join(", ")), ...lines];
 }

@@ -33,7 +33,8 @@ function drawFirstDifference(box, view) {
 function laneHeading({ pack, frame, isGolden, title, tone }) {
   if (isGolden) return element("div", "lane", element("b", "", title), element("small", "", "NumPy"));
   const [status, word] = !frame ? ["done", "not in this page"]
-    : !frame.mismatches ? ["passed", "agrees"] : [tone, pack.passed ? "differs, within its tolerance" : "differs"];
+    : frame.mismatches ? [tone, pack.passed ? "differs, within its tolerance" : "differs"]
+    : frame.unreached.length ? ["done", "not finished"] : ["passed", "agrees"];
   const where = pack.window ? element("div", "tile", `row ${pack.window[0]}, column ${pack.window[1]}`) : "";
   return element("div", "lane", element("b", "", title), element("span", `badge ${status}`, word),
     element("small", "", element("bdi", "", pack.run), where));
@@ -41,7 +42,7 @@ function laneHeading({ pack, frame, isGolden, title, tone }) {
 
 function drawStage(cell, column, stage, view) {
   const { first, classes, tile, zoomed } = view, whole = column.drawing(stage, view.label);
-  if (!whole) return cell.append(element("small", "", column.frame ? "not traced" : ""));
+  if (!whole) return cell.append(element("small", "", column.isUnreached(stage) ? "the check stopped before this" : column.frame ? "not traced" : ""));
   if (!whole.values) return cell.append(element("small", `marked ${column.tone}`, "the record is missing"));
   const { panel } = whole, isNumbers = panel.style === "numbers", place = column === tile ? null : tile?.placeIn(panel);
   const area = zoomed && place ? place : new Area(panel);
@@ -55,7 +56,7 @@ function drawStage(cell, column, stage, view) {
     marks.length && element("small", "marked", count(marks.length, "difference")),
     outside && element("small", `marked ${column.tone}`, `${count(outside, "difference")} outside the tile`),
     panel.tolerance && !column.isGolden && element("small", "", `ideal ± ${Number(panel.tolerance.toPrecision(2))} ${panel.unit}`),
-    isNumbers && tile && (column === tile || zoomed) && element("small", "", column === tile ? "of the tile alone" : "of the whole frame"),
+    isNumbers && tile && element("small", "", column === tile ? "of the tile alone" : "of the whole frame"),
   ];
   if (marks.length) cell.classList.add("marked", column.tone);
   cell.append(probed(drawn, column, stage, view), ...notes.filter(Boolean));

@@ -22,6 +22,7 @@ function draw() {
   const { columns, group } = state, tile = columns.find(column => column.pack.window && column.pack !== group[0]);
   const view = { columns, tile, classes: group[0].classes, label: ui.template.value, zoomed: Boolean(tile) && ui.zoom.checked, first: firstDifference(columns) };
   ui.zooming.hidden = !tile;
+  probe.hidden = true;
   ui.caption.replaceChildren(...captionOf(view));
   drawFirstDifference(ui.first, view);
   ui.stages.hidden = !columns.some(column => column.frame);
@@ -64,7 +65,7 @@ function choose(index) {
   // A frame that agrees must not be the first thing seen of a run that failed.
   const failed = group.filter(pack => !pack.passed);
   const shared = state.numbers.findLast(number => group.every(pack => pack.frames.some(entry => entry[0] === number)));
-  return failed.length ? differingIn(failed)[0] ?? NO_FRAME : shared ?? state.numbers.at(-1);
+  return failed.length ? failed[0].failed ?? differingIn(failed)[0] ?? NO_FRAME : shared ?? state.numbers.at(-1);
 }
 
 async function followLink() {
@@ -76,10 +77,9 @@ async function followLink() {
   return true;
 }
 
+// Only a link scrolls the page, so that the verdict is the first thing seen.
 async function open() {
-  if (await followLink()) return;
-  await show(choose(0), { linked: false });
-  if (!location.hash && !ui.first.hidden && ui.first.className === "failed") ui.first.scrollIntoView({ block: "nearest" });
+  if (!await followLink()) await show(choose(0), { linked: false });
 }
 
 const stepBack = () => show(state.numbers.findLast(number => number < state.number));
