@@ -38,7 +38,7 @@ class StateRam(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         unit, access, select, answer = self._unit, self.control.access, self.control.select, self.control.answer
-        words = ram(m, "words", unit.lanes * unit.shape.width, unit.depth, self._initial)
+        words = ram(m, "ram", unit.lanes * unit.shape.width, unit.depth, self._initial)
         read, write = words.read_port(), words.write_port()
         m.d.comb += [read.en.eq(self.read.en | select), read.addr.eq(Mux(select, access.word, self.read.addr))]
         m.d.comb += self.read.data.eq(read.data)

@@ -2,9 +2,13 @@
 
 import numpy as np
 import pytest
+from lint import unwaived_warnings
 from sequence_designs import DESIGNS, random_state
 
+from htmtwin.design import load_design
+from htmtwin.design.sequence import OUT_OF_RANGE
 from htmtwin.golden.pipeline import build_pipeline
+from htmtwin.hdl.export import verilog_text
 from htmtwin.models import hardware_workload
 from htmtwin.sim.check import Options
 from htmtwin.sim.run import simulate
@@ -18,7 +22,8 @@ def test_sequence_tiny_passes_in_icarus_far_enough_to_evict(tmp_path):
         golden.train(frame[None])
         evicted += np.sum(used & (owners != golden.state["owners"]))
     assert evicted > 10
-    found = simulate(design, workload, tmp_path, options=Options(stalls=0.2, corner_rounds=0))
+    (tmp_path / "asic.v").write_text(verilog_text(design, power_up=False))
+    found = simulate(design, workload, tmp_path, verilog=tmp_path / "asic.v", options=Options(0, 0.2, corner_rounds=1))
     assert found.passed, found.comparison.first
     assert (found.trained, found.tested, found.state_read) == (60, 10, found.state_size)
 
@@ -29,3 +34,11 @@ def test_it_goes_on_from_any_state(name, tmp_path):
     workload, state = hardware_workload(design, None, train=50, test=10), random_state(design, np.random.default_rng(0))
     found = simulate(design, workload, tmp_path, state=state, options=Options(corner_rounds=0))
     assert found.passed, found.comparison.first
+    assert unwaived_warnings(tmp_path / "htm_top.v") == []
+
+
+def test_the_sample_lies_on_both_sides_of_each_edge_of_the_range():
+    design = load_design("anomaly")
+    workload, golden = hardware_workload(design, None), build_pipeline(design)
+    golden.train(workload.train.images())
+    assert (golden.match(workload.test.images())["alarm"][-4:, 0] & OUT_OF_RANGE).tolist() == [0, 2, 0, 2]

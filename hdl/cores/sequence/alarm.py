@@ -19,13 +19,13 @@ STAGES = Stages(difference=1, short_mean=1, excess=1, size=1, compare=1, done=0)
 
 
 class Alarm(wiring.Component):
-    """`alarm` is valid when `done` pulses, 5 clocks after `start`. The other inputs hold still until then."""
+    """The alarm's `causes` are valid when `done` pulses, 5 clocks after `start`. The inputs hold still until then."""
 
     def __init__(self, design: SequenceDesign, addresses: AddressMap, state: Mapping[str, Ints] | None) -> None:
         self._design = design
         self.registers = {name: StateRegister(addresses, name, state) for name in REGISTERS if name in addresses.units}
         inputs = {"anomaly": In(range(design.active_columns + 1)), "value": In(signed(VALUE_BITS))}
-        super().__init__({"start": In(1), "learn": In(1), **inputs, "done": Out(1), "alarm": Out(ALARM_BITS)})
+        super().__init__({"start": In(1), "learn": In(1), **inputs, "done": Out(1), "causes": Out(ALARM_BITS)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -39,7 +39,7 @@ class Alarm(wiring.Component):
         unusual = named(m, "unusual", self._stands_out(m, moving, learns) & armed & (quiet.value == 0))
         outside = Const(0) if self._design.range_percent is None else self._is_out_of_range(m, learns) & armed
         m.d.comb += [
-            self.alarm.eq(Cat(unusual, outside)),
+            self.causes.eq(Cat(unusual, outside)),
             quiet.load.eq(self.done),
             quiet.next.eq(Mux(unusual, keys.quiet_steps, Mux(quiet.value == 0, 0, quiet.value - 1))),
             steps.load.eq(learns & (steps.value < max(1, keys.warm_up))),

@@ -125,7 +125,7 @@ class SequenceCore(wiring.Component):
             summaries.valid.eq(alarm.done | (taken & malformed)),
             summaries.payload.flags.eq(current.flags),
             summaries.payload.anomaly.eq(memory.anomaly),
-            summaries.payload.alarm.eq(alarm.alarm),
+            summaries.payload.alarm.eq(alarm.causes),
         ]
         if self._design.encoder.symbols:
             m.d.comb += summaries.payload.predicted.eq(memory.predicted)

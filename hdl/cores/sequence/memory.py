@@ -200,4 +200,4 @@ def _next_random(m: Module, value: Bits) -> Bits:
     first, second, third = RANDOM_SHIFTS
     for at, shift in enumerate((first, -second, third)):
         value = named(m, f"shuffled{at}", (value ^ value.shift_left(shift))[:RANDOM_BITS])
-    return named(m, "draw", value ^ RANDOM_CONSTANT)
+    return named(m, "draw", Cat(~bit if RANDOM_CONSTANT >> at & 1 else bit for at, bit in enumerate(value)))
