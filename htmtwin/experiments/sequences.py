@@ -23,7 +23,7 @@ from htmtwin.sim.pipeline import SimulatedPipeline, simulated_pipeline
 from htmtwin.words.trials import ScoredGlyphs
 
 MIDDLES, SHARERS, PASSES = (2, 4, 7, 12), 5, 10
-WORDS, SHOWINGS, TRIALS, VALIDATION_TRIALS = 50, 6, 1000, 20_000
+WORDS, SHOWINGS, TRIALS, VALIDATION_TRIALS = 50, 8, 1000, 20_000
 # Learning is switched off for this share of the showings, the least sure, since a misread word would be learned too.
 UNSURE_SHARE = 0.25
 MOST_READINGS = 64
@@ -54,7 +54,8 @@ def reproduce(request: Request) -> Reproduction:
         ]
         chip.clear()
         announce("Learning and checking words")
-        learn_words(chip, _write(random.permutation(words.repeat(SHOWINGS, axis=0)), held_out, random))
+        shown = np.vstack([random.permutation(words) for _ in range(SHOWINGS)])
+        learn_words(chip, _write(shown, held_out, random))
         right = words[np.arange(trials) % WORDS]
         passed = check_words(chip, _write(right, test, random), margin)
         missed = check_words(chip, _write(misspell(right, np.ones(trials, np.int64), random), test, random), margin)
@@ -65,7 +66,7 @@ def reproduce(request: Request) -> Reproduction:
         f"The predictions and alarms are the Verilog's, and all {chip.values_compared:,} values agree with the golden "
         f"model. {len(MIDDLES) * SHARERS} sequences share middles of {MIDDLES[0]} to {MIDDLES[-1]} symbols, and are "
         f"scored in each of {PASSES} shuffled passes but the first.",
-        f"The {WORDS} words are written {SHOWINGS} times in glyphs that the recognizer was not trained on, and then "
+        f"The {WORDS} words are written in {SHOWINGS} shuffled passes, in glyphs held out of the recognizer, and then "
         f"{trials:,} of each kind in test glyphs. A reading may fall {margin} short of the best in score, a margin "
         "that was chosen on the first glyphs.",
     ]
