@@ -30,7 +30,9 @@ def account_for_ink(page: Page, lines: list[Line]) -> tuple[list[Line], list[Mar
     lost = [mark for mark in strays if (mark.height > TALL * size if mark.doubtful else mark.size > 0.25 * size)]
     lost += [mark for mark in bars if _is_like_a_stroke(mark, size) and mark.pen > pen / 2]
     grain = [replace(mark, angle=characters[0].angle) for mark in page.grain if mark.size > TALL * size]
-    lost += [mark for mark in bars + grain if _is_in_line(mark, characters, size)]
+    for mark in bars + grain:
+        if any(abs(mark.y - other.y) < 0.3 * size and abs(mark.x - other.x) < 3 * size for other in characters):
+            lost.append(mark)
     # A form has a side for each character. Fewer lines than that may be strokes that reach from rule to rule.
     if len(page.ruling) < max(BOX_SIDES, 1 + max(map(len, lines))):
         lost += [mark for mark in page.ruling if _is_like_a_stroke(mark, size)]
@@ -41,10 +43,6 @@ def _is_ruling(mark: Mark, size: float) -> bool:
     """Whether it is too long for a stroke or a dash, with nothing written on it."""
     too_long = mark.height > LONG * size or mark.width > (1 if mark.doubtful else LONG) * size
     return too_long and mark.breadth < 0.4 * size
-
-
-def _is_in_line(mark: Mark, characters: list[Mark], size: float) -> bool:
-    return any(abs(mark.y - other.y) < 0.3 * size and abs(mark.x - other.x) < 3 * size for other in characters)
 
 
 def _is_like_a_stroke(mark: Mark, size: float) -> bool:

@@ -32,7 +32,7 @@ ROUGH, ROUGH_DESK = 0.25, 0.14  # of a mark's strength; where the ground stands 
 class Mark:
     """Inked pixels, as (row, column), and their tones from 0 to 1. It is measured with the page turned by `angle`.
 
-    A `doubtful` mark may be no writing at all: it is cut by the image's side, pale, or on paper of another tone.
+    A `doubtful` mark may be no writing at all: it is cut by the image's side, pale, or in or beside a shadow.
     """
 
     pixels: Ints
@@ -204,13 +204,13 @@ def _is_edge(mark: Mark, writing: Writing, shape: tuple[int, ...]) -> bool:
 
 def _against_ground(marks: list[Mark], ink: Ink, writing: Writing) -> tuple[list[Mark], list[Mark]]:
     """The marks that stand out from the ground round them, and the dark ones that seem to be a desk's grain."""
-    shape = ink.paper.shape
-    shaped = [mark for mark in marks if mark.size > writing.size / 2 and not mark.is_straight]
+    steps = 1 - scipy.ndimage.minimum_filter(ink.paper, 2 * math.ceil(writing.pen) + 3) / np.maximum(ink.paper, 1)
+    shaped = [mark for mark in marks if 0.5 < mark.size / writing.size < 1.6 and not mark.is_straight]
     dark = [mark for mark in marks if mark.strength > SMUDGE]
-    bare = ~scipy.ndimage.maximum_filter(covered(shaped + dark, shape), 5)
+    bare = ~scipy.ndimage.maximum_filter(covered(shaped + dark, steps.shape), 5)
     light = ink.paper * (1 - ink.strength)
     paper = np.array([np.quantile(light[_around(mark, int(4 * writing.pen) + 4)], 0.4) for mark in marks])
-    cut = np.array([(mark.box[:2] <= 1).any() or (mark.box[2:] + 1 >= shape).any() for mark in marks])
+    cut = np.array([(mark.box[:2] <= 1).any() or (mark.box[2:] + 1 >= steps.shape).any() for mark in marks])
     # A page is brighter than what it lies on.
     weights = np.array([min(mark.size, writing.size) * mark.strength**3 for mark in marks]) * (paper + 1) ** 5
     page = weighted_median(paper, weights * np.where(cut, 0.1, 1))
@@ -219,11 +219,12 @@ def _against_ground(marks: list[Mark], ink: Ink, writing: Writing) -> tuple[list
         around = _around(mark, int(writing.size / 2))
         ground = ink.strength[around][bare[around]]
         roughness = float(np.quantile(ground, 0.85)) / (mark.strength * writing.strength) if ground.size else 0
+        on_edge = np.mean(steps[tuple(mark.pixels.T)] > 0.5 * mark.strength * writing.strength) > 0.6
         off_page = abs(tone - page) > 0.3 * page
         # The smaller a pale mark is, the more easily grain imitates it.
         limit = np.clip(0.4 * mark.size / writing.size, 0.04, ROUGH) if mark.is_pale else math.inf
         if roughness <= (min(limit, ROUGH_DESK) if off_page else limit):
-            kept.append(replace(mark, doubtful=bool(is_cut or mark.is_pale or off_page)))
+            kept.append(replace(mark, doubtful=bool(is_cut or mark.is_pale or on_edge or off_page)))
         elif not mark.is_pale:
             grain.append(mark)
     return kept, grain

@@ -113,8 +113,9 @@ def _named(reader: Reader, marks: list[Mark]) -> Named:
 def _without_dividers(lines: list[Line]) -> list[Line]:
     """The sides of boxes that were not found as ruling make perfect 1s, but are taller than any character."""
     marks = [mark for line in lines for mark in line]
-    heights = [mark.height for mark in marks if not (mark.is_straight or mark.is_dot)] or [math.inf]
-    tall = {mark for mark in marks if mark.is_straight and mark.height > TALL_BOX * max(heights)}
+    heights = [mark.height for mark in marks if not (mark.is_straight or mark.is_dot)]
+    tallest = TALL_BOX * np.quantile(heights, 0.8) if heights else math.inf
+    tall = {mark for mark in marks if mark.is_straight and mark.height > tallest}
     return [kept for line in lines if (kept := [mark for mark in line if mark not in tall or len(tall) == 1])]
 
 
