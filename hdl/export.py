@@ -14,14 +14,14 @@ from htmtwin.arrays import Ints
 from htmtwin.design import PipelineDesign, save_design
 from htmtwin.errors import InputError
 from htmtwin.files import all_or_none, write_text
-from htmtwin.hdl.interface import Interface, Port
+from htmtwin.hdl.interface import Interface, Port, top_ports
 from htmtwin.hdl.templating import render
 from htmtwin.hdl.top import build_interface, build_top
 from htmtwin.hdl.verilog.modules import Contents, Verilog, to_verilog
 from htmtwin.hdl.verilog.rams import ALL_RAMS, Ram
 
 TOP = "htm_top"
-CLOCKING = (Port("clk", True, 1, "clock"), Port("rst", True, 1, "synchronous reset, active high"))
+CLOCKING = top_ports()
 
 # Amaranth's style draws these from `verilator --lint-only -Wall`.
 LINT_WAIVERS = {

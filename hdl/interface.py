@@ -23,6 +23,10 @@ class Flag(enum.IntFlag):
 
 
 MALFORMED = Flag.SHORT | Flag.LONG | Flag.UNKNOWN_LABEL
+RESULT_FIELDS = {
+    "tlast": (1, "last beat of the result"),
+    "tuser": (len(Flag), "bit 0 training frame, 1 too short, 2 too long, 3 unknown label"),
+}
 
 
 class Operation(enum.IntEnum):
@@ -150,6 +154,12 @@ class TracePort:
         return beat_cycles.take(self._positions // self.slots, mode="clip")
 
 
+def top_ports(*groups: Stream | TracePort) -> tuple[Port, ...]:
+    """The clock, the reset and the ports of each group."""
+    clocking = Port("clk", True, 1, "clock"), Port("rst", True, 1, "synchronous reset, active high")
+    return (*clocking, *(port for group in groups for port in group.ports))
+
+
 @dataclass(frozen=True)
 class StateArray:
     """Learned values behind the control port. `addresses` has the shape of the golden model's array of this name."""
@@ -233,11 +243,7 @@ class Interface:
             "tdest": (self.address_bits, "address"),
             "tuser": (2, "0 read, 1 write, 2 clear all"),
         }
-        results = {
-            "tdata": (self.result_bits, self.result_meaning),
-            "tlast": (1, "last beat of the result"),
-            "tuser": (len(Flag), "bit 0 training frame, 1 too short, 2 too long, 3 unknown label"),
-        }
+        results = {"tdata": (self.result_bits, self.result_meaning), **RESULT_FIELDS}
         replies = {
             "tdata": (self.state_bits, "value read; otherwise 0"),
             "tuser": (1, "refused: no such address or operation"),
@@ -251,9 +257,7 @@ class Interface:
 
     @cached_property
     def ports(self) -> tuple[Port, ...]:
-        clocking = [Port("clk", True, 1, "clock"), Port("rst", True, 1, "synchronous reset, active high")]
-        groups = [group.ports for group in self.streams] + [trace.ports for trace in self.traces]
-        return (*clocking, *(port for ports in groups for port in ports))
+        return top_ports(*self.streams, *self.traces)
 
     def frame_flags(self, beats: Ints, train: NDArray[np.bool_], labels: Ints) -> Ints:
         """The flags that the hardware owes frames of these lengths, kinds and labels."""

@@ -2,7 +2,7 @@
 
 from htmtwin.errors import InputError
 from htmtwin.hdl.axi.registers import OFFSET_BITS
-from htmtwin.hdl.interface import Flag, Interface, Port, Stream
+from htmtwin.hdl.interface import RESULT_FIELDS, Interface, Port, Stream
 
 STREAM_BITS = (32, 64)
 
@@ -43,10 +43,6 @@ def _dma_streams(interface: Interface, bits: int) -> list[Stream]:
         "tkeep": keep,
         "tlast": (1, f"ends the frame's {frame_bytes(interface)} bytes"),
     }
-    results = {
-        "tdata": (bits, f"the values of a result, {value_bits(interface)} bits each, the first in the low bits"),
-        "tkeep": keep,
-        "tlast": (1, "last beat of the result"),
-        "tuser": (len(Flag), "bit 0 training frame, 1 too short, 2 too long, 3 unknown label"),
-    }
+    values = (bits, f"the values of a result, {value_bits(interface)} bits each, the first in the low bits")
+    results = {"tdata": values, "tkeep": keep, **RESULT_FIELDS}
     return [Stream("s_axis", True, pixels), Stream("m_axis", False, results)]

@@ -10,7 +10,7 @@ import numpy as np
 from amaranth.lib.wiring import Component
 
 from htmtwin.arrays import Ints
-from htmtwin.hdl.interface import Port, Stream, TracePort
+from htmtwin.hdl.interface import Port, Stream, TracePort, top_ports
 from htmtwin.sim.bench.protocol import Burst, Channel, Columns, Log
 from htmtwin.sim.cores.control import ControlPort, State
 from htmtwin.sim.observed import Stages
@@ -144,9 +144,7 @@ class Core(ABC, Generic[WorkloadT, BatchT]):
 
     @cached_property
     def ports(self) -> tuple[Port, ...]:
-        clocking = [Port("clk", True, 1, "clock"), Port("rst", True, 1, "synchronous reset, active high")]
-        groups = [stream.ports for stream in self.streams] + [trace.ports for trace in self.traces]
-        return (*clocking, *(port for ports in groups for port in ports))
+        return top_ports(*self.streams, *self.traces)
 
     @cached_property
     def channels(self) -> list[Channel]:
