@@ -88,10 +88,9 @@ def yosys(script: str, folder: Path, name: str = "yosys") -> str:
 def _prepare(program: str) -> None:
     """Have YoWASP compile a program if it must. Its cache is not safe from two first calls at once, hence the lock."""
     cache_folder().mkdir(parents=True, exist_ok=True)
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8", "errors": "replace"}
     with FileLock(cache_folder() / f"yowasp-{program}.lock"), tempfile.TemporaryDirectory(prefix="htmtwin-") as scratch:
         options = {"cwd": scratch, "env": {**environment(), "TMPDIR": scratch}}
-        with tools.child_process([f"yowasp-{program}", "--version"], **pipes, **options) as process:
+        with tools.child_process([f"yowasp-{program}", "--version"], **tools.MERGED_OUTPUT, **options) as process:
             for line in process.stdout or ():
                 if line.startswith("Preparing to run"):
                     announce(f"Compiling {program} for this machine. That is done once, and may take a few minutes.")

@@ -56,6 +56,7 @@ NGSPICE = Tool(
 ABC = Tool("yosys-abc", "formal, mutate", "-qversion", r"ABC (\d+\.\d+)", (1,), "yosys=0.69", ("yosys",), ("yosys",))
 TOOLS = {tool.name: tool for tool in (ICARUS, VERILATOR, NGSPICE, ABC)}
 
+MERGED_OUTPUT = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8", "errors": "replace"}
 # Of the tools that this process has required, for the record of a run.
 versions_used: dict[str, str] = {}
 
@@ -140,7 +141,6 @@ def run(
     command: Sequence[str | Path], *, timeout: float | None = None, **options: Any
 ) -> "subprocess.CompletedProcess[str]":
     """Run a program to its end. Its standard output and error come back together as `stdout`."""
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8", "errors": "replace"}
-    with child_process(command, **pipes, **options) as process:
+    with child_process(command, **MERGED_OUTPUT, **options) as process:
         output, _ = process.communicate(timeout=timeout)
     return subprocess.CompletedProcess(command, process.returncode, output)

@@ -119,8 +119,9 @@ def _run_sby(abc: tools.Installed, folder: Path) -> tuple[int, str]:
         f"{shlex.quote(str(abc.path))} -s",
         "proof.sby",
     ]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8", "errors": "replace"}
-    with tools.child_process(command, cwd=folder, env={**yowasp.environment(), "TMPDIR": str(folder)}, **pipes) as sby:
+    with tools.child_process(
+        command, cwd=folder, env={**yowasp.environment(), "TMPDIR": str(folder)}, **tools.MERGED_OUTPUT
+    ) as sby:
         try:
             log, _ = sby.communicate()
         finally:

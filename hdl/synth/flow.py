@@ -198,24 +198,25 @@ def _route(found: Synthesis, folder: Path, clock_mhz: float, seed: int) -> Synth
     if found.exhausted:
         raise too_large(target, found.usage)
     announce(f"Placing and routing {found.core.luts:,} LUTs for {clock_mhz:g} MHz")
-    files = ("--json", "design.json", "--report", "nextpnr.json", "--log", "nextpnr.log")
+    report, placed = run_nextpnr(target, ("--json", "design.json"), folder, clock_mhz, seed)
+    (clock,) = report["fmax"].values()
+    path = next(each["path"] for each in report["critical_paths"] if each["from"] == each["to"] != "<async>")
+    nets = [step["net"] for step in path if "net" in step]
+    fmax_mhz = round(clock["achieved"], 2)
+    return replace(found, placed=placed, clock_mhz=clock_mhz, fmax_mhz=fmax_mhz, critical_path=(nets[0], nets[-1]))
+
+
+def run_nextpnr(target: Target, files: Sequence[str], folder: Path, clock_mhz: float, seed: int) -> tuple[Any, Usage]:
+    """Place and route. `files` are the options that name its input and output. Gives its report, and the sites used."""
+    reports = ("--report", "nextpnr.json", "--log", "nextpnr.log")
     options = ("--freq", str(clock_mhz), "--timing-allow-fail", "--seed", str(seed % (1 << 31) + 1))
     try:
-        yowasp.run(f"nextpnr-{target.family.name}", *target.nextpnr, *files, *options, folder=folder)
+        yowasp.run(f"nextpnr-{target.family.name}", *target.nextpnr, *files, *reports, *options, folder=folder)
     except yowasp.ToolFailed as failure:
         raise placement_error(target, failure) from None
     report = json.loads((folder / "nextpnr.json").read_text())
-    (clock,) = report["fmax"].values()
     sites = report["utilization"]
-    path = next(each["path"] for each in report["critical_paths"] if each["from"] == each["to"] != "<async>")
-    nets = [step["net"] for step in path if "net" in step]
-    return replace(
-        found,
-        placed={name: (sites[site]["used"], sites[site]["available"]) for site, name in target.family.sites.items()},
-        clock_mhz=clock_mhz,
-        fmax_mhz=round(clock["achieved"], 2),
-        critical_path=(nets[0], nets[-1]),
-    )
+    return report, {name: (sites[site]["used"], sites[site]["available"]) for site, name in target.family.sites.items()}
 
 
 def placement_error(target: Target, failure: yowasp.ToolFailed) -> Exception:
