@@ -13,6 +13,7 @@ from htmtwin.arrays import Ints
 from htmtwin.data.frames import Workload
 from htmtwin.design import BlockDesign
 from htmtwin.errors import InputError
+from htmtwin.experiments.statistics import auc
 from htmtwin.golden.block import BlockPipeline
 from htmtwin.sim.circuits.paper.qualify import require_fast_model
 
@@ -90,6 +91,4 @@ def _recognition(design: BlockDesign, workload: Workload, scores: Ints) -> tuple
     if errors is None or errors.all() or not errors.any():
         return accuracy, None
     own = scores[np.arange(len(scores)), workload.test.labels]
-    right, misspelt = np.sort(own[errors == 0]), own[errors > 0]
-    beaten_by = (np.searchsorted(right, misspelt, "left") + np.searchsorted(right, misspelt, "right")) / 2
-    return accuracy, float(beaten_by.mean() / len(right))
+    return accuracy, auc(own[errors > 0], own[errors == 0])

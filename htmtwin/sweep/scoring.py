@@ -6,15 +6,15 @@ import tempfile
 import time
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from htmtwin.data.dataset import Dataset
 from htmtwin.data.frames import choose_glyphs, learns_words, make_workload
 from htmtwin.design import BlockDesign, Design, PipelineDesign, parse_design, require_kind
 from htmtwin.errors import InputError
+from htmtwin.experiments.statistics import auc
 from htmtwin.golden.run import matches_by_errors, run_golden
 from htmtwin.kinds import kind_of
 from htmtwin.model_file import Model
@@ -39,20 +39,20 @@ def score(job: Job, dataset: Dataset) -> Score:
     for seed in range(method.seed, method.seed + method.runs):
         if inputs := kind_of(design).inputs:
             model, trained, higher, lower = inputs.validate(design, dataset, method.train, method.validate, seed)
-            runs.append(_Run(None, _auc(higher, [lower]), None, len(higher) + len(lower)))
+            runs.append(_Run(None, auc(higher, lower), None, len(higher) + len(lower)))
         else:
             model, trained = train(design, dataset, method.train, seed, calibrate=False)
             runs.append(_validate(job, model, trained, dataset, seed))
     accuracy = [run.accuracy for run in runs if run.accuracy is not None]
-    auc = [run.auc for run in runs if run.auc is not None]
+    aucs = [run.auc for run in runs if run.auc is not None]
     errors = [run.code_bit_errors for run in runs if run.code_bit_errors is not None]
-    if not accuracy and not auc:
+    if not accuracy and not aucs:
         raise InputError("there is nothing to score: that takes two classes, or right and misspelt words")
     return Score(
         accuracy=_mean(accuracy),
         accuracy_sd=_spread(accuracy),
-        auc=_mean(auc),
-        auc_sd=_spread(auc),
+        auc=_mean(aucs),
+        auc_sd=_spread(aucs),
         code_bit_errors=_mean(errors),
         memory_bits=memory_bits(model),
         **(_resources(_hardware_keys(model.design), method.target) if method.target else {}),
@@ -93,13 +93,8 @@ def _validate(job: Job, model: Model, trained: int, dataset: Dataset, seed: int)
     golden = run_golden(design, workload, state=model.arrays)
     matches = matches_by_errors(design, workload, golden.scores)
     misspelt = [each for errors, each in matches.items() if errors]
-    return _Run(workload.accuracy(golden.winners, design.classes), _auc(matches.get(0, ()), misspelt), None, count)
-
-
-def _auc(higher: ArrayLike, lower: list[NDArray[Any]]) -> float | None:
-    from htmtwin.experiments.statistics import auc  # SciPy is slow to import, and few sweeps need it
-
-    return auc(higher, np.concatenate(lower)) if lower else None
+    separation = auc(matches[0], np.concatenate(misspelt)) if misspelt else None
+    return _Run(workload.accuracy(golden.winners, design.classes), separation, None, count)
 
 
 def _hardware_keys(design: Design) -> str:
