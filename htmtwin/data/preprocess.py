@@ -11,7 +11,7 @@ from htmtwin.arrays import Ints
 from htmtwin.data.dataset import Split, highest_pixel
 from htmtwin.data.formats.images import ImageFiles, full_scale
 from htmtwin.data.paper import Floats, Style, remove_paper
-from htmtwin.data.strokes import thickened, without_dust
+from htmtwin.data.strokes import cropped, thickened, without_dust
 from htmtwin.design import Design
 from htmtwin.design.preprocess import Preprocess
 from htmtwin.progress import progress_bar
@@ -96,9 +96,7 @@ def _lay_glyph(image: NDArray[Any], frame: Floats, white: int, *, scanned: bool)
     if np.greater(glyph.shape, frame.shape).any():
         if not glyph.any():
             return
-        glyph = thickened(glyph)
-        rows, columns = (np.flatnonzero(glyph.any(axis=axis)) for axis in (1, 0))
-        glyph = glyph[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+        glyph = cropped(thickened(glyph))
         scale = min(1, *np.divide(frame.shape, glyph.shape))
         glyph = _resized(glyph, (max(1, round(len(glyph) * scale)), max(1, round(glyph.shape[1] * scale))))
     top, left = ((room - side) // 2 for room, side in zip(frame.shape, glyph.shape, strict=True))

@@ -29,6 +29,11 @@ def boxes_of(marks: Ints) -> tuple[Ints, Ints]:
     return boxes[:, :2], boxes[:, 2:]
 
 
+def cropped(image: NDArray[Any], faint: float = 0) -> NDArray[Any]:
+    """The box around the pixels above `faint`. There must be one."""
+    return np.asarray(image[scipy.ndimage.find_objects((image > faint).astype(np.uint8))[0]])
+
+
 def without_dust(ink: Floats) -> Floats:
     """Bright ink on 0 without specks, smudges and a scanner's dark edges. A letter's dots stay."""
     marks, count = find_marks(ink)
@@ -51,7 +56,7 @@ def thickened(writing: Floats) -> Floats:
     """A glyph with strokes that survive shrinking: a fine pen on a large scan would fade to nothing."""
     if max(writing.shape) <= SMALL_GLYPH or not writing.any():
         return writing
-    glyph: Floats = writing[scipy.ndimage.find_objects((writing > 0).astype(np.uint8))[0]]
+    glyph = cropped(writing)
     size = max(glyph.shape)
     growth = (LEAST_STROKE * size - float(stroke_width(glyph))) / 2
     if size <= SMALL_GLYPH or growth < 0.01 * size:

@@ -10,6 +10,7 @@ from PIL import Image
 from htmtwin.arrays import Ints
 from htmtwin.data import load_dataset
 from htmtwin.data.frames import Frames, Workload
+from htmtwin.data.strokes import cropped
 from htmtwin.design import load_design, require_kind
 from htmtwin.design.normaliser import RawDesign
 from htmtwin.errors import InputError
@@ -69,15 +70,10 @@ def enlarge_and_move(frames: Ints, generator: np.random.Generator) -> Ints:
     for frame, target in zip(frames, moved, strict=True):
         if not frame.any():
             continue
-        zoom = generator.uniform(1, np.clip(np.min(room / (np.array(_cropped(frame).shape) + 2)), 1, LARGEST_ZOOM))
+        zoom = generator.uniform(1, np.clip(np.min(room / (np.array(cropped(frame).shape) + 2)), 1, LARGEST_ZOOM))
         height, width = (room * zoom).astype(int).tolist()
         enlarged = Image.fromarray(frame.astype(np.float32)).resize((width, height), Image.Resampling.BILINEAR)
-        glyph = _cropped(np.rint(np.asarray(enlarged)).astype(frames.dtype))
+        glyph = cropped(np.rint(np.asarray(enlarged)).astype(frames.dtype))
         top, left = generator.integers(room - glyph.shape, endpoint=True)
         target[top : top + len(glyph), left : left + glyph.shape[1]] = glyph
     return moved
-
-
-def _cropped(image: Ints) -> Ints:
-    rows, columns = (np.flatnonzero(image.any(axis=axis)) for axis in (1, 0))
-    return image[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]

@@ -13,6 +13,7 @@ from scipy import ndimage
 from skimage.morphology import skeletonize
 
 from htmtwin.data.dataset import Split
+from htmtwin.data.strokes import cropped
 
 LAYOUTS = ("line", "lines", "column", "uneven", "slanted", "ruled", "squared", "table", "boxes", "cut boxes")
 HARDSHIPS = ("plain", "shadow", "edge", "broken", "loose bars", "dim", "speckled", "sideways")
@@ -124,7 +125,7 @@ def _written(glyph: NDArray[Any], size: float, pen: float | None, generator: Gen
     if pen is not None:
         ink = _stroked(skeletonize(ink > 0.45), pen)  # type: ignore[no-untyped-call]
         ink *= np.clip(0.9 + 0.15 * _clouds(ink.shape, 4, generator), 0.5, 1)
-    return np.asarray(ink[ndimage.find_objects((ink > 0.1).astype(int))[0]])
+    return cropped(ink, 0.1)
 
 
 def _broken(ink: Cover, generator: Generator) -> Cover:
