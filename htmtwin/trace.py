@@ -9,10 +9,9 @@ from typing import Any, ClassVar, NamedTuple, Protocol, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import ValidationError
 
 from htmtwin.design import PipelineDesign, parse_design, require_kind
-from htmtwin.design.loading import first_problem
+from htmtwin.design.loading import parse_section
 from htmtwin.design.words import WordDesign
 from htmtwin.errors import InputError
 from htmtwin.files import atomic_path
@@ -118,10 +117,7 @@ def read_trace(path: Path) -> Iterator[Trace]:
 def _design(keys: Any, where: str) -> PipelineDesign | WordDesign:
     if not isinstance(keys, dict) or list(keys) != ["words"]:
         return require_kind(parse_design(keys, where), PipelineDesign)
-    try:
-        return WordDesign.model_validate(keys["words"])
-    except ValidationError as error:
-        raise InputError(f"{where}: {first_problem(error)}") from error
+    return parse_section(WordDesign, keys["words"], where)
 
 
 def _frame_counts(stated: Any) -> FrameCounts | None:

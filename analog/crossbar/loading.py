@@ -3,17 +3,16 @@
 import reprlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 
 from htmtwin.analog.crossbar.measurements import read_measurements
 from htmtwin.data.formats.tables import ENDINGS as TABLE_ENDINGS
 from htmtwin.data.limits import check_limit
 from htmtwin.design.device import BUILT_IN, DEVICE_VERSION, Columns, Device
-from htmtwin.design.loading import first_problem, read_yaml
-from htmtwin.design.section import Section, lower_keys
+from htmtwin.design.loading import parse_section, read_yaml
+from htmtwin.design.section import lower_keys
 from htmtwin.errors import InputError, suggestion
 from htmtwin.text import read_text
 
@@ -23,7 +22,6 @@ MAX_MISFIT = 0.15
 _SECTIONS = ("array", "columns", "learning", "pulses")
 _FILE_KEYS = ("measurements", "subcircuit")
 _KEYS = [*(key for key, field in Device.model_fields.items() if not field.exclude), *_FILE_KEYS, "columns"]
-_SectionT = TypeVar("_SectionT", bound=Section)
 
 
 def load_device(source: str | Path, settings: Mapping[str, Any] | None = None) -> Device:
@@ -52,7 +50,9 @@ def load_device(source: str | Path, settings: Mapping[str, Any] | None = None) -
         if not file.is_file():
             raise InputError(f"{name}: {key}: there is no file {file}")
     if "measurements" in files:
-        readings = read_measurements(files["measurements"], _section(Columns, keys.pop("columns", None) or {}, name))
+        readings = read_measurements(
+            files["measurements"], parse_section(Columns, keys.pop("columns", None) or {}, name)
+        )
         keys = {
             "g_min_us": float(readings[:, 1].min()),
             "g_max_us": float(readings[:, 1].max()),
@@ -99,14 +99,7 @@ def _overlaid(base: Mapping[str, Any], changes: Mapping[str, Any], name: str) ->
 def _validated(keys: dict[str, Any], name: str) -> Device:
     if missing := [key for key in ("g_min_us", "g_max_us") if keys.get(key) is None]:
         raise InputError(f"{name}: {missing[0]} is missing")
-    return _section(Device, keys | {"name": name}, name)
-
-
-def _section(kind: type[_SectionT], keys: Any, name: str) -> _SectionT:
-    try:
-        return kind.model_validate(keys)
-    except ValidationError as error:
-        raise InputError(f"{name}: {first_problem(error)}") from error
+    return parse_section(Device, keys | {"name": name}, name)
 
 
 def _with_subcircuit(keys: dict[str, Any], path: Path, name: str) -> dict[str, Any]:

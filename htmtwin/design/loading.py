@@ -13,7 +13,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from htmtwin.design.base import Design
 from htmtwin.design.choosing import choose_kind, missing_mark
 from htmtwin.design.presets import preset_file, preset_names
-from htmtwin.design.section import lower_keys
+from htmtwin.design.section import Section, lower_keys
 from htmtwin.design.words import WordDesign
 from htmtwin.errors import InputError, suggestion
 from htmtwin.files import write_text
@@ -25,6 +25,7 @@ MAX_YAML_BYTES = 8 << 20
 IMPLEMENTATION_KEYS = ("hardware", "analog")
 
 DesignT = TypeVar("DesignT", bound=Design)
+SectionT = TypeVar("SectionT", bound=Section)
 
 
 def load_design(source: str | Path = "word") -> Design:
@@ -62,6 +63,14 @@ def parse_design(keys: Any, origin: str = "design") -> Design:
         raise InputError(f"{origin}: {missing_mark(kind, keys) or first_problem(error)}") from error
     except ValueError as error:
         raise InputError(f"{origin}: {error}") from error
+
+
+def parse_section(kind: type[SectionT], keys: Any, origin: str) -> SectionT:
+    """The same for keys that are not a whole design."""
+    try:
+        return kind.model_validate(keys)
+    except ValidationError as error:
+        raise InputError(f"{origin}: {first_problem(error)}") from error
 
 
 def with_keys(design: Design, changes: Mapping[str, Any]) -> Design:
