@@ -16,12 +16,12 @@ LEFT_OUT = (
 )
 
 
-def joules(waves: Waves, start_s: float = 0.0, stop_s: float = np.inf) -> float:
-    """What every rail and logic input of a bench delivered between two times."""
+def joules(waves: Waves, start_s: float = 0.0) -> float:
+    """What every rail and logic input of a bench delivered from `start_s` on."""
     watts = delivered_watts(waves, (node for node in waves.amps if node not in REGULATED))
     for rail in REGULATED:
         watts = watts + np.maximum(waves.amps[rail], 0) * waves.volts["vdd"]
-    inside = (waves.time >= start_s) & (waves.time <= stop_s)
+    inside = waves.time >= start_s
     return float(np.trapezoid(watts[inside], waves.time[inside]))
 
 

@@ -1,6 +1,6 @@
 """What every proof is made of: free inputs, named assertions and covers."""
 
-from amaranth.asserts import AnyConst, AnySeq
+from amaranth.asserts import AnySeq
 from amaranth.hdl import Elaboratable, Instance, Module, Mux, ResetSignal, Signal, Value
 
 from htmtwin.hdl.aliases import Bits
@@ -47,9 +47,9 @@ class Harness(Elaboratable):
         """Leave these to the solver."""
         self.m.d.comb += [Value.cast(signal).eq(AnySeq(len(Value.cast(signal)))) for signal in inputs]
 
-    def choice(self, name: str, bits: int = 1, *, fixed: bool = False) -> Bits:
-        """A value that the solver picks on each clock or, if `fixed`, once."""
-        return named(self.m, name, (AnyConst if fixed else AnySeq)(bits))
+    def choice(self, name: str, bits: int = 1) -> Bits:
+        """A value that the solver picks on each clock."""
+        return named(self.m, name, AnySeq(bits))
 
     def past(self, value: Bits, clocks: int = 1) -> Bits:
         """`value` some clocks ago; 0 if there has been a reset since. Do not call it under `m.If`."""

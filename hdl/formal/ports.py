@@ -1,11 +1,10 @@
 """A whole core under proof, and its handshakes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from amaranth.hdl import Fragment, ResetSignal, Signal, Value
 from amaranth.lib import stream, wiring
 
-from htmtwin.arrays import Ints
 from htmtwin.design import PipelineDesign
 from htmtwin.hdl.aliases import Bits, Channel
 from htmtwin.hdl.blocks.pipeline import named
@@ -16,9 +15,9 @@ from htmtwin.hdl.top import build_core
 class CoreHarness(Harness):
     """A core whose inputs are free but for the handshake, which its neighbours are assumed to obey."""
 
-    def __init__(self, design: PipelineDesign, state: Mapping[str, Ints] | None = None) -> None:
+    def __init__(self, design: PipelineDesign) -> None:
         super().__init__()
-        self.design, self.core = design, build_core(design, state)
+        self.design, self.core = design, build_core(design)
 
     def connect_core(self) -> Fragment:
         core = self.core

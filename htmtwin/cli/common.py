@@ -43,8 +43,8 @@ def add_design(parser: argparse.ArgumentParser, default: str = "word") -> None:
     parser.set_defaults(default_design=default)
 
 
-def add_data(parser: argparse.ArgumentParser, default: str = "sample") -> None:
-    parser.add_argument("--data", default=default, help=f"a data set's name or path (default: {default})")
+def add_data(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--data", default="sample", help="a data set's name or path (default: sample)")
     parser.add_argument("--train", type=count, metavar="N", help="number of training frames")
     parser.add_argument("--test", type=count, metavar="N", help="number of test frames")
     add_seed(parser)

@@ -21,24 +21,23 @@ class ScoredGlyphs:
     scores: Ints
     labels: Ints
 
-    def write(self, written: Ints, expected: Ints, generator: np.random.Generator) -> tuple[Words, Ints]:
-        """The `written` words in random glyphs, to be checked against `expected`. Also gives the glyphs' indexes."""
+    def write(self, written: Ints, expected: Ints, generator: np.random.Generator) -> Words:
+        """The `written` words in random glyphs, to be checked against `expected`."""
         picks = pick_glyphs(written[written > 0] - 1, self.labels, generator)
-        return Words(self.scores[picks], word_lengths(written), expected), picks
+        return Words(self.scores[picks], word_lengths(written), expected)
 
 
 @dataclass(frozen=True)
 class Trials:
     """The verdicts on lexicon words, on those words with one wrong character, and on random words of their lengths.
 
-    All are checked against the lexicon word. `slots` are the first kind's; `misspelt_at` marks the second's errors.
+    All are checked against the lexicon word. `slots` are the first kind's.
     The other two kinds hold only words that are not in the lexicon.
     """
 
     slots: Ints
     right: Verdicts
     misspelt: Verdicts
-    misspelt_at: Ints
     unknown: Verdicts
 
 
@@ -49,13 +48,12 @@ def run_trials(stage: WordStage, handwriting: ScoredGlyphs, count: int, generato
     right = lexicon[slots]
 
     def judged(written: Ints, kept: Ints | slice) -> Verdicts:
-        return stage.judge(handwriting.write(written[kept], right[kept], generator)[0])
+        return stage.judge(handwriting.write(written[kept], right[kept], generator))
 
     misspelt = altered(right, 1, design.classes, generator)
     unknown = random_words(word_lengths(right), design.length, design.classes, generator)
     near, far = (np.flatnonzero(slots_of(lexicon, words) < 0) for words in (misspelt, unknown))
-    errors = (misspelt != right)[near]
-    return Trials(slots, judged(right, slice(None)), judged(misspelt, near), errors, judged(unknown, far))
+    return Trials(slots, judged(right, slice(None)), judged(misspelt, near), judged(unknown, far))
 
 
 def choose_margins(trials: Trials) -> tuple[int, int]:
