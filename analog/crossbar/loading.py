@@ -50,9 +50,8 @@ def load_device(source: str | Path, settings: Mapping[str, Any] | None = None) -
         if not file.is_file():
             raise InputError(f"{name}: {key}: there is no file {file}")
     if "measurements" in files:
-        readings = read_measurements(
-            files["measurements"], parse_section(Columns, keys.pop("columns", None) or {}, name)
-        )
+        columns = parse_section(Columns, keys.pop("columns", None) or {}, name)
+        readings = read_measurements(files["measurements"], columns)
         keys = {
             "g_min_us": float(readings[:, 1].min()),
             "g_max_us": float(readings[:, 1].max()),

@@ -119,9 +119,8 @@ def _run_sby(abc: tools.Installed, folder: Path) -> tuple[int, str]:
         f"{shlex.quote(str(abc.path))} -s",
         "proof.sby",
     ]
-    with tools.child_process(
-        command, cwd=folder, env={**yowasp.environment(), "TMPDIR": str(folder)}, **tools.MERGED_OUTPUT
-    ) as sby:
+    environment = {**yowasp.environment(), "TMPDIR": str(folder)}
+    with tools.child_process(command, cwd=folder, env=environment, **tools.MERGED_OUTPUT) as sby:
         try:
             log, _ = sby.communicate()
         finally:

@@ -15,16 +15,17 @@ from htmtwin.analog.paper import plots
 from htmtwin.analog.paper.benches import CLEAR_FRAMES, sample_times
 from htmtwin.analog.paper.cost import CHAIN_BLOCKS, chain_cost
 from htmtwin.analog.paper.margins import ideal_margins
-from htmtwin.analog.paper.readout import Readout, read_chain
+from htmtwin.analog.paper.readout import read_chain
 from htmtwin.analog.spice import netlist_text
 from htmtwin.files import atomic_path, remove_output, write_text
 from htmtwin.golden.block import BlockPipeline
+from htmtwin.golden.pipeline import stage_records
 from htmtwin.sim.circuits.checks import Check, total
 from htmtwin.sim.circuits.jobs import Finding, Job
 from htmtwin.sim.circuits.paper.checks import golden_readout
 from htmtwin.sim.circuits.paper.stimuli import Tile
 from htmtwin.sim.result import CheckResult
-from htmtwin.trace import Record, write_trace
+from htmtwin.trace import write_trace
 
 BLOCKS = ("devices", "receptor_block", "inhibition_block", "temporal_memory", "matcher", "chain")
 COUNTED = ("in_dead_band", "differ_in_dead_band", "ties", "end_to_end_differences")
@@ -109,7 +110,9 @@ def write_chain(tile: Tile, waves: Waves, folder: Path) -> None:
     circuit = read_chain(plan, waves, len(tile.images), tile.labels, NOMINAL)
     for name, readout in (("golden", golden), ("analog", circuit)):
         with write_trace(folder / f"{name}.jsonl", plan.design, TRACE_STAGES) as writer:
-            writer.write(_records(readout))
+            stages, trained = readout.stages(), len(tile.labels)
+            writer.write(stage_records(("sdr", "counters"), stages | {"sdr": readout.codes[:trained]}, 0))
+            writer.write(stage_records(("sdr", "score", "winner"), stages | {"sdr": readout.codes[trained:]}, trained))
     overlaps = list(numbered("overlap", plan.design.code_bits))
     with atomic_path(folder / "readings.npz") as readings:
         np.savez(
@@ -124,14 +127,3 @@ def write_chain(tile: Tile, waves: Waves, folder: Path) -> None:
     header = ",".join(["time_s", *waves.volts])
     np.savetxt(table, np.column_stack([waves.time, *waves.volts.values()]), "%.9g", ",", header=header, comments="")
     write_text(folder / "voltages.csv", table.getvalue())
-
-
-def _records(readout: Readout) -> Iterator[Record]:
-    trained = len(readout.counters)
-    for frame, code in enumerate(readout.codes):
-        yield Record(frame, "sdr", code)
-        if frame < trained:
-            yield Record(frame, "counters", readout.counters[frame])
-        else:
-            yield Record(frame, "score", readout.scores[frame - trained])
-            yield Record(frame, "winner", [readout.winners[frame - trained]])
