@@ -1,23 +1,17 @@
 """What the sequence memory's Verilog learns: sequences that share their middles, and handwritten words."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from htmtwin.arrays import Bools, Ints
 from htmtwin.data import load_dataset
-from htmtwin.data.dataset import hold_out
-from htmtwin.data.preprocess import to_windows
 from htmtwin.data.steps import pack_steps
 from htmtwin.data.words import ALPHABET, misspell, pick_glyphs, spellings
 from htmtwin.design import load_design, require_kind
 from htmtwin.design.sequence import SequenceDesign
 from htmtwin.errors import InputError
 from htmtwin.experiments.outcome import Reproduction, Request, Row
-from htmtwin.experiments.words import VALIDATION_SHARE
+from htmtwin.experiments.words import train_held_out
 from htmtwin.golden.pipeline import Pipeline
-from htmtwin.models import train
-from htmtwin.models.pipeline import match_scores
 from htmtwin.progress import announce
 from htmtwin.sim.pipeline import SimulatedPipeline, simulated_pipeline
 from htmtwin.words.trials import ScoredGlyphs
@@ -40,7 +34,8 @@ def reproduce(request: Request) -> Reproduction:
         raise InputError(f"the words need {ALPHABET} symbols, but the design has {design.encoder.symbols}")
     if not 1 <= trials <= 100 * TRIALS:
         raise InputError(f"the number of trials must be 1 to {100 * TRIALS:,}, got {trials:,}")
-    held_out, test = _handwriting(request)
+    dataset = load_dataset(request.data or "mnist", request.seed)
+    _, _, held_out, test = train_held_out(load_design("digits"), dataset, request)
     words = spellings(WORDS)
     margin = _choose_margin(words, held_out, random)
     with simulated_pipeline(design, "fast") as chip:
@@ -131,19 +126,6 @@ def _run(chip: Chip, sequences: Ints, *, learn: bool) -> dict[str, Ints]:
         parts.append(chip.train(frames, np.zeros(some.size, dtype=np.int64)) if learn else chip.match(frames))
     stages = {stage: np.concatenate([part[stage] for part in parts]) for stage in ("predicted", "alarm")}
     return {stage: values.reshape(len(sequences), length, -1) for stage, values in stages.items()}
-
-
-def _handwriting(request: Request) -> list[ScoredGlyphs]:
-    """The scores of `digits` for glyphs held out of its training, and for the test glyphs."""
-    dataset = load_dataset(request.data or "mnist", request.seed)
-    if len(dataset.class_names) != ALPHABET:
-        raise InputError(f"the paper's words need ten classes, but {dataset.name} has {len(dataset.class_names)}")
-    training, held_out = hold_out(dataset.train, request.seed, VALIDATION_SHARE)
-    model, _ = train(
-        load_design("digits"), replace(dataset, train=training), request.train, request.seed, calibrate=False
-    )
-    splits = held_out, dataset.test
-    return [ScoredGlyphs(match_scores(model, to_windows(split, model.design)[0])[0], split.labels) for split in splits]
 
 
 def _write(words: Ints, glyphs: ScoredGlyphs, random: np.random.Generator) -> Ints:

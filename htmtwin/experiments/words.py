@@ -13,7 +13,7 @@ from htmtwin.data.frames import PAPER_TEST, PAPER_TRAIN, Frames, Workload
 from htmtwin.data.lexicon import LONGEST, paired_lexicon
 from htmtwin.data.preprocess import to_windows
 from htmtwin.data.words import ALPHABET, ERROR_COUNTS, misspell, pick_glyphs, spellings
-from htmtwin.design import BlockDesign, RecognizerDesign, load_design, require_kind, with_keys
+from htmtwin.design import BlockDesign, Design, RecognizerDesign, load_design, require_kind, with_keys
 from htmtwin.design.words import DEFAULT_ENTRIES
 from htmtwin.errors import InputError
 from htmtwin.experiments.outcome import Reproduction, Request, Row
@@ -21,6 +21,7 @@ from htmtwin.experiments.statistics import auc
 from htmtwin.golden.run import run_golden
 from htmtwin.golden.words import Words, WordStage
 from htmtwin.hdl.cores.words.export import word_interface
+from htmtwin.model_file import Model
 from htmtwin.models import train
 from htmtwin.models.pipeline import match_scores
 from htmtwin.plots import save_figure
@@ -42,17 +43,9 @@ def reproduce(request: Request) -> Reproduction:
     design = require_kind(load_design(request.design or "digits"), RecognizerDesign)
     dataset = load_dataset(request.data or "mnist", request.seed)
     trials = TRIALS if request.test is None else request.test
-    if len(dataset.class_names) != ALPHABET:
-        raise InputError(f"the paper's words need ten classes, but {dataset.name} has {len(dataset.class_names)}")
     if not 10 <= trials <= 100 * TRIALS:
         raise InputError(f"the number of trials must be 10 to {100 * TRIALS:,}, got {trials:,}")
-    training, held_out = hold_out(dataset.train, request.seed, VALIDATION_SHARE)
-    model, trained = train(design, replace(dataset, train=training), request.train, request.seed, calibrate=False)
-    validation, test = (
-        ScoredGlyphs(match_scores(model, to_windows(split, model.design)[0])[0], split.labels)
-        for split in (held_out, dataset.test)
-    )
-
+    model, trained, validation, test = train_held_out(design, dataset, request)
     random = np.random.default_rng(request.seed)
     sizes = word_interface(require_kind(model.design, RecognizerDesign), LONGEST, DEFAULT_ENTRIES).design
     tuning = WordStage(sizes, paired_lexicon(LEXICON_WORDS, ALPHABET, random), 0, 0)
@@ -67,7 +60,7 @@ def reproduce(request: Request) -> Reproduction:
     notes = [
         f"The recognizer learned from {trained:,} glyphs of {dataset.name} and reads {accuracy:.2%} of its "
         f"{len(test.labels):,} test glyphs. The reject margin, {margins[0]}, and the check margin, {margins[1]}, were "
-        f"chosen on {len(held_out):,} other glyphs, held out of the training split, and another lexicon.",
+        f"chosen on {len(validation.labels):,} other glyphs, held out of the training split, and another lexicon.",
         f"Both methods get the same {runs} × {PAPER_TEST} of the paper's words at each of 0 to 5 errors. The lexicon "
         f"has {LEXICON_WORDS:,} words of 4 to 10 characters, each with a neighbour two characters away, and is tried "
         f"{trials:,} times. The paper gives none of these figures.",
@@ -76,6 +69,19 @@ def reproduce(request: Request) -> Reproduction:
     return Reproduction(
         "Words: the word stage beside Algorithm 1", rows, notes, details | {"design": model.design.resolved()}
     )
+
+
+def train_held_out(design: Design, dataset: Dataset, request: Request) -> tuple[Model, int, ScoredGlyphs, ScoredGlyphs]:
+    """A model, the number of glyphs that it learned from, and its scores for held-out glyphs and for test glyphs."""
+    if len(dataset.class_names) != ALPHABET:
+        raise InputError(f"the paper's words need ten classes, but {dataset.name} has {len(dataset.class_names)}")
+    training, held_out = hold_out(dataset.train, request.seed, VALIDATION_SHARE)
+    model, trained = train(design, replace(dataset, train=training), request.train, request.seed, calibrate=False)
+    validation, test = (
+        ScoredGlyphs(match_scores(model, to_windows(split, model.design)[0])[0], split.labels)
+        for split in (held_out, dataset.test)
+    )
+    return model, trained, validation, test
 
 
 def _paper_rows(
