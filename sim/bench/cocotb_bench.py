@@ -51,6 +51,9 @@ class Bench:
         self._edge, self._set_reset = RisingEdge(dut.clk), dut.rst._handle.set_signal_val_binstr
         inputs = (handle for name in inputs_of(channels) if (handle := dut._get(name)) is not None)
         self._writes: Writes = [(handle._handle.set_signal_val_binstr, "0" * len(handle)) for handle in inputs]
+        spare = (f"{s.channel.name}_{name}" for s in self._sources for name in {"tkeep", "tstrb"} - {*s.channel.fields})
+        qualifiers = (handle for name in spare if (handle := dut._get(name)) is not None)
+        self._writes += [(handle._handle.set_signal_val_binstr, "1" * len(handle)) for handle in qualifiers]
         self._cycle = self._start = 0
         self._follows_ready: Sink | None = None
 

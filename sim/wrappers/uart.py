@@ -222,11 +222,12 @@ class _Host:
             self._damaged()
 
     def _hello(self, padding: int = 0) -> None:
-        """Its number has bytes that must be escaped, or is about to carry."""
+        """Its number has bytes that must be escaped, is about to carry, or is simply the next."""
         choices = self._choices
         special = [wire.END, wire.ESCAPE, wire.ESCAPED_END, wire.ESCAPED_ESCAPE, 0xFF, 0xFF, choices.randrange(256)]
         number = int.from_bytes(bytes(choices.choices(special, k=wire.NUMBER_BYTES)), "little")
-        self._number = number | (1 << 8 * choices.randint(0, wire.NUMBER_BYTES)) - 1
+        number |= (1 << 8 * choices.randint(0, wire.NUMBER_BYTES)) - 1
+        self._number = number if self._number is None or choices.random() < 0.5 else (self._number + 1) % _NUMBERS
         answer = self._exchange(
             self._number, Kind.HELLO, bytes(padding), Status.DONE, f"a hello of {padding + 9} bytes"
         )
