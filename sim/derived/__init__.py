@@ -96,7 +96,7 @@ def _try_addresses(traffic: Traffic, trials: Trials) -> list[Bin]:
     """Write to and read each edge. An address that the reference takes, though it is unmapped, is padding."""
     corners, outside = edge_addresses(traffic.control)
     if len(outside):
-        (log,) = trials.look([traffic.reads(outside)], outside[:0]).logs
+        (log,) = trials.look([traffic.reads(outside)]).logs
         outside = outside[log.events[traffic.control.sink].numbers("tuser") != 0]
     addresses = np.append(corners, outside)
     writes = Commands.of(Operation.WRITE, addresses, traffic.values(np.resize(corners, len(addresses))) | 1)

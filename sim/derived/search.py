@@ -4,13 +4,14 @@ import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from htmtwin.arrays import Ints
 from htmtwin.hdl.interface import Operation, StateArray
 from htmtwin.sim.cores.control import State
+from htmtwin.sim.derived.extremes import Situation, extreme_situations
 from htmtwin.sim.derived.goals import Aim, Goals
 from htmtwin.sim.derived.reference import FAR
 from htmtwin.sim.derived.trials import Trial, Trials
@@ -21,15 +22,17 @@ from htmtwin.sim.stimulus.traffic import Traffic
 
 # A search may spend as much as this many trials of one frame take, and three loads of the state, up to a limit of
 # about a minute. A fifth of it is kept for resets.
-TRIALS, MOST_EFFORT, RESET_SHARE = 16000, 120 * 10**9, 0.25
+TRIALS, MOST_EFFORT, RESET_SHARE = 10_000, 80 * 10**9, 0.25
 # Every check plays the kept steps again, so they may not grow past about ten seconds through changes of state.
-MOST_REPLAYED = 25 * 10**9
-ROUNDS = 56
+MOST_REPLAYED = 17 * 10**9
+ROUNDS, FIRST_FRAMES = 48, 32
 STEPS_WITHOUT_GAIN = 24
 # An array of at most this many values is taken for registers, any of which may count.
 FEW_VALUES = 4
-LONGEST_RUN = 2048
+SMALL_ARRAY, LONGEST_RUN = 10_000, 2048
+GOLDEN_TRIES = 16_000
 CUTS_A_REGISTER = 8
+NO_WRITES = Commands.of(Operation.WRITE).take(slice(0))
 NAME = "a case derived from the design"
 
 
@@ -47,13 +50,6 @@ class Case:
         return [*writes, Step(self.batch, name=NAME)]
 
 
-class Best(NamedTuple):
-    """The frames with which a register or sum was largest, and the state that they met."""
-
-    batch: Any
-    state: State
-
-
 class Search:
     """Ordinary traffic first, then rounds of frames under one state after another, and last the resets.
 
@@ -63,43 +59,69 @@ class Search:
     def __init__(self, traffic: Traffic, trials: Trials, goals: Goals, on_progress: Callable[[int], object]) -> None:
         self._traffic, self._trials, self._goals, self._on_progress = traffic, trials, goals, on_progress
         self._core, self._oracle, self._random = traffic.core, traffic.oracle, traffic.random
-        self._largest, self._best = np.zeros(len(goals.all), dtype=np.int64), dict[int, Best]()
+        self._largest, self._best = np.zeros(len(goals.all), dtype=np.int64), dict[int, Situation]()
         self._pursued: list[int] = []
+        self._arrays = [each for each in self._core.control.arrays if each.bits < 63] if self._core.control else []
+        self._small = [each for each in self._arrays if each.addresses.size <= SMALL_ARRAY]
+        self._first = self._oracle.snapshot()
         self._climbs = np.zeros(len(goals.all))
         self._budget = self._command_effort = 0.0
 
     def run(self) -> None:
         traffic, trials, control = self._traffic, self._trials, self._core.control
-        sample = trials.look([Step(traffic.frames(4, well_formed=True))], np.zeros(0, dtype=np.int64))
+        sample = trials.look([Step(traffic.frames(4, well_formed=True))])
         traffic.depth = 2  # short steps, since each is played again for every fault
         traffic.pace = traffic.latency = sample.clocks // 4
         if control:
             reads = Step(commands=Commands.of(Operation.READ, np.resize(control.addresses, 256)))
-            self._command_effort = trials.look([reads], np.zeros(0, dtype=np.int64)).effort / 256
+            self._command_effort = trials.look([reads]).effort / 256
         load = self._command_effort * len(control.addresses) if control else 0
         self._budget = min(MOST_EFFORT, TRIALS * trials.effort_of(sample.clocks // 4) + 3 * load)
         if control:
-            trials.play([Step(commands=self._writes(traffic.random_state()), name=NAME)])
+            trials.play([Step(commands=self._change(self._first, traffic.random_state()), name=NAME)])
+        self._first = self._oracle.snapshot()
         trials.cheap = self._budget / len(self._goals.all) / 8
         trials.allow_faults(0.1 * self._budget, 0.03 * self._budget)
-        self._new_frames(0)
-        self._ordinary_traffic()
-        self._rounds(0.7 * self._budget)
-        self._ordinary_traffic()
+        self._quick_frames()
+        self._ordinary_traffic(wipe=False)
+        self._golden_extremes()
+        if control and traffic.rebuilds:  # a blank state costs no load, and learning takes it where no pattern does
+            self._rounds(0.55 * self._budget)
+            trials.play([Step(commands=Commands.of(Operation.CLEAR), name=NAME)])
+            self._first, self._best, self._largest[:], self._climbs[:] = self._oracle.snapshot(), {}, 0, 0
+        self._rounds(0.85 * self._budget)
+        self._ordinary_traffic(wipe=True)
         self._resets()
 
-    def _writes(self, arrays: State) -> Commands:
-        return self._traffic.control.writes(self._oracle.snapshot(), self._oracle.snapshot() | arrays)
+    def _change(self, start: State, changed: State) -> Commands:
+        """Writes that bring the small arrays to `start`, and then change some arrays. The rest stay as they are."""
+        now = self._oracle.snapshot()
+        return self._traffic.control.writes(now, now | {each.name: start[each.name] for each in self._small} | changed)
 
     def _attempt(self, steps: list[Step], wanted: Sequence[int] = ()) -> Trial:
         self._on_progress(min(100, int(100 * self._trials.effort / self._budget)))
         return self._trials.attempt(steps, wanted)
 
-    def _ordinary_traffic(self) -> None:
+    def _quick_frames(self) -> None:
+        """Most faults show with any frame, so they are tried with the quickest first."""
+        cases = [Case(self._traffic.frames(1, well_formed=True)) for _ in range(FIRST_FRAMES)]
+        for case in sorted(cases, key=lambda case: self._trials.look(case.steps).clocks):
+            self._try(case)
+
+    def _ordinary_traffic(self, *, wipe: bool) -> None:
         """Stalls, malformed frames and commands reach most of the control logic."""
         self._trials.allow_faults(0.03 * self._budget, 0.005 * self._budget)
-        for step in self._traffic.steady_steps():
+        for step in self._traffic.steady_steps(wipe=wipe):
             self._attempt([step])
+
+    def _golden_extremes(self) -> None:
+        tries = int(GOLDEN_TRIES * (self._budget / MOST_EFFORT) ** 2)  # a small design is as quick in the simulator
+        for batch, state in extreme_situations(self._traffic, self._first, self._small, tries):
+            if self._small and (writes := self._change(state, {})):
+                self._trials.play([Step(commands=writes, name=NAME)])
+            self._try(Case(batch))
+            if self._trials.effort_of(self._trials.clocks) > 2 * MOST_REPLAYED:
+                return
 
     def _rounds(self, end: float) -> None:
         trials, share = self._trials, (end - self._trials.effort) / ROUNDS
@@ -117,34 +139,27 @@ class Search:
 
         An extreme array can hide what lies behind it, so each change starts from the first state or from such a one.
         """
-        control, random, first = self._core.control, self._random, self._oracle.snapshot()
-        if control is None:
-            yield from itertools.repeat(Commands.of(Operation.WRITE).take(slice(0)))
-            return
-        arrays = sorted((each for each in control.arrays if each.bits < 63), key=lambda array: array.addresses.size)
-        small = [each.name for each in control.arrays if each.addresses.size * self._command_effort < self._budget / 50]
-
-        def change(start: State, changed: State) -> Commands:
-            return self._writes({name: start[name] for name in small} | changed)
-
-        yield from [change(first, {})] * 3
+        first, arrays = self._first, sorted(self._arrays, key=lambda array: array.addresses.size)
+        if not arrays:
+            yield from itertools.repeat(NO_WRITES)
+        yield from [NO_WRITES] * 8
         self._registers()
-        for tier in itertools.zip_longest(*(extreme_arrays(random, array) for array in arrays)):
-            yield from (change(first, {each.name: v}) for each, v in zip(arrays, tier, strict=True) if v is not None)
-            for _ in range(len(arrays) + 2):
-                yield change(*self._mutated(first, small))
+        for tier in itertools.zip_longest(*(extreme_arrays(self._random, array) for array in arrays)):
+            for array, values in zip(arrays, tier, strict=True):
+                if values is not None:
+                    yield self._change(first, {array.name: values})
+                yield self._mutation()
         while True:
-            yield change(*self._mutated(first, small))
+            yield self._mutation()
 
-    def _mutated(self, first: State, small: list[str]) -> tuple[State, State]:
-        """A state that served an open goal, and other values for one of its arrays, or for part of a large one."""
-        random, arrays = self._random, self._traffic.control.arrays
-        self._pursued = [goal for goal in self._choose_goals(20, self._largest > 0) if goal in self._best][:1]
-        start = self._best[self._pursued[0]].state if self._pursued else first
-        array = arrays[random.integers(len(arrays))]
-        patterns = [*extreme_arrays(random, array)] if array.bits < 63 and random.random() < 0.6 else []
+    def _mutation(self) -> Commands:
+        """A state that served an open goal, with other values in one of its arrays, or in part of a large one."""
+        random, array = self._random, self._arrays[self._random.integers(len(self._arrays))]
+        self._pursued = [goal for goal in self._choose_goals(4) if goal in self._best][:1]
+        start = self._best[self._pursued[0]].state if self._pursued else self._first
+        patterns = [*extreme_arrays(random, array)] if random.random() < 0.6 else []
         values = patterns[random.integers(len(patterns))] if patterns else self._traffic.random_state()[array.name]
-        return start, {array.name: values if array.name in small else self._partly(array, values)}
+        return self._change(start, {array.name: self._partly(array, values)})
 
     def _partly(self, array: StateArray, values: Ints) -> Ints:
         """The array as it is, but for a run of these values."""
@@ -155,14 +170,20 @@ class Search:
         return mixed
 
     def _registers(self) -> None:
-        """Each is set so that one more count would carry into each of its bits."""
-        for array in (each for each in self._traffic.control.arrays if each.addresses.size <= FEW_VALUES):
-            for address, bits in itertools.product(array.addresses.ravel().tolist(), range(1, array.bits + 1)):
-                case = Case(self._traffic.frames(2, well_formed=True), {address: (1 << bits) - 1})
+        """Each is set so that one more count would carry into each bit, or meet a bound that nothing has met yet."""
+        goals = self._goals
+        bounds = [-goals.all[goal].probe.range[0] for goal in goals.aimed[Aim.EQUAL] if not goals.reached[goal]]
+        for array in (each for each in self._arrays if each.addresses.size <= FEW_VALUES):
+            values = {1 << bits for bits in range(array.bits + 1)} | {bound + up for bound in bounds for up in (0, 1)}
+            for address, value in itertools.product(array.addresses.ravel().tolist(), sorted(values)):
+                case = Case(self._traffic.frames(2, well_formed=True), {address: value - 1})
                 self._attempt([*case.steps, self._traffic.reads(np.array([address]))])
 
     def _open_goals(self) -> Ints:
-        return np.setdiff1d(np.flatnonzero(self._goals.open), self._goals.aimed[Aim.RESET])
+        """Those that are not reached, or whose fault has been tried in vain."""
+        goals = self._goals
+        hard = goals.open & ((goals.reached < goals.targets) | (goals.failures > 0))
+        return np.setdiff1d(np.flatnonzero(hard), goals.aimed[Aim.RESET])
 
     def _new_frames(self, effort: float) -> list[tuple[Case, Ints]]:
         """Try the best frames of earlier rounds, and new ones. Gives each with its scores."""
@@ -182,7 +203,11 @@ class Search:
         # There is no slope to climb where all frames score alike.
         chosen, self._pursued = self._pursued + self._choose_goals(len(tried), np.ptp(scores, axis=0) > 0), []
         for goal in chosen:
-            self._climb(goal, tried[int(np.argmax(scores[:, goal]))][0], start + 2 * effort)
+            self._climb(
+                goal,
+                tried[int(np.argmax(scores[:, goal]))][0],
+                start + effort * (8 if self._goals.all[goal].aim == Aim.EQUAL else 2),
+            )
             if trials.effort - start > effort:
                 break
 
@@ -191,7 +216,7 @@ class Search:
         goals, candidates = self._goals, self._open_goals()
         family = goals.family[candidates]
         weights = 1 / np.bincount(family)[family] / (1 + np.bincount(goals.family, self._climbs)[family]) ** 2
-        weights *= ((1 + 3 * (goals.reached < goals.targets)) * (1 + 20 * sloped))[candidates]
+        weights *= ((1 + 100 * (goals.reached < goals.targets)) * (1 + 5 * sloped))[candidates]
         return [int(goal) for goal in candidates[np.argsort(self._random.exponential(1 / weights))[:count]]]
 
     def _try(self, case: Case, wanted: Sequence[int] = ()) -> Trial:
@@ -199,7 +224,7 @@ class Search:
         better = widths[trial.scores[widths] > self._largest[widths]]
         self._largest[better] = trial.scores[better]
         for goal in better:
-            self._best[goal] = Best(case.batch, self._oracle.snapshot())
+            self._best[goal] = Situation(case.batch, self._oracle.snapshot())
         return trial
 
     def _climb(self, goal: int, case: Case, end: float) -> None:
@@ -260,6 +285,7 @@ class Search:
 
     def _steps_to_cut(self, resets: Resets) -> list[Callable[[], Step]]:
         traffic, core = self._traffic, self._core
+        arrays = core.control.arrays if core.control else ()
         # Where reset keeps the state, it would keep half of what a frame has learned.
         train = core.reset_clears or core.control is not None
 
@@ -272,5 +298,6 @@ class Search:
             lambda: Step(traffic.frames(2, train=train, well_formed=True)),
             lambda: Step(traffic.malformed_frames()),
             held_up,
-            *(resets.command(kind) for kind in (Operation.READ, Operation.WRITE, Operation.CLEAR) if core.control),
+            *(resets.command(kind, array) for array in arrays for kind in (Operation.READ, Operation.WRITE)),
+            *(resets.command(Operation.CLEAR, array) for array in arrays[:1]),
         ]

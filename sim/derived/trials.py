@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from htmtwin.arrays import Ints
 from htmtwin.sim.bench.protocol import Burst, Log
 from htmtwin.sim.cores.base import AnyCore
-from htmtwin.sim.derived.goals import Goals
+from htmtwin.sim.derived.goals import Aim, Goals
 from htmtwin.sim.derived.reference import Reference
 from htmtwin.sim.observed import frames_finished
 from htmtwin.sim.oracle import Oracle
@@ -20,6 +20,8 @@ from htmtwin.sim.stimulus.steps import Step
 BURST_EFFORT = 1_000_000
 # A fault that has not shown is tried again after this many times as many trials as the last time.
 BACK_OFF = 1.7
+HANG_MARGIN = 64
+NO_PROBES = np.arange(0)
 
 
 class ReferenceFailed(Exception):
@@ -74,22 +76,27 @@ class Trials:
             return replace(trial, kept=True)
         return trial
 
-    def look(self, steps: Sequence[Step], probes: Ints) -> Trial:
+    def look(self, steps: Sequence[Step], probes: Ints = NO_PROBES) -> Trial:
         """What steps would do, without keeping them."""
         return self._measure(steps, [self._core.burst(step) for step in steps], probes)
 
     def play(self, steps: Sequence[Step]) -> Trial:
-        """Keep steps without watching them, which is quicker."""
-        trial = self.look(steps, np.zeros(0, dtype=np.int64))
+        """Keep a long run of commands. It is watched only for the addresses that it decodes, which is quicker."""
+        goals = self._goals
+        equalities = goals.aimed[Aim.EQUAL]
+        trial = self.look(steps, goals.probes[equalities[goals.reached[equalities] == 0]])
+        goals.reached[equalities] |= trial.levels[equalities]
         self._keep(steps, trial)
         return trial
 
     def load(self, step: Step, use: Callable[[], object]) -> None:
         """Play a step that changes the state, and take it back unless `use` keeps any more."""
         state, length, clocks = self._oracle.snapshot(), len(self.steps), self.clocks
+        reached = self._goals.reached.copy()
         self.play([step])
         use()
         if len(self.steps) == length + 1:
+            self._goals.reached[:] = reached
             self._oracle.restore(state)
             self.steps, self.clocks = self.steps[:length], clocks
 
@@ -146,7 +153,8 @@ class Trials:
     def _fault_shows(self, goal: int, level: int, steps: Sequence[Step], bursts: Sequence[Burst], trial: Trial) -> bool:
         fault, skip = self._goals.all[goal].fault(level), int(bool(steps[0].cut_at))
         assert fault is not None
-        quick_to_hang = [replace(burst, timeout=self._core.max_stall_cycles) for burst in bursts[skip:]]
+        pairs = zip(bursts[skip:], trial.logs[skip:], strict=True)
+        quick_to_hang = [replace(burst, timeout=log.end - log.start + HANG_MARGIN) for burst, log in pairs]
         logs = self._reference.with_fault(quick_to_hang, len(self.steps) + skip, fault)
         for step, clean, faulty in zip(steps[skip:], trial.logs[skip:], logs, strict=True):
             self._allowance -= self._spend(faulty)

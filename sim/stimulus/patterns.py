@@ -30,6 +30,11 @@ def random_images(random: Generator, image: Image, examples: Ints, count: int, *
         levels = random.choice(random.choice([0, top, *random.integers(top + 1, size=3)], 3), shape)
         return levels.repeat(side, axis=0).repeat(side, axis=1)[: shape[0], : shape[1]]
 
+    def spot() -> Ints:
+        """Hardware that skips what is blank is quick over this."""
+        distances = abs(np.indices(shape) - random.integers(shape)[:, None, None]).max(axis=0)
+        return np.where(distances <= random.integers(3), top - noise() // 2, 0)
+
     def dots() -> Ints:
         places = ([random.choice([0, side - 1, int(random.integers(side))]) for _ in range(3)] for side in shape)
         inked, kept = np.zeros(shape, dtype=np.int64), random.integers(1, 4)
@@ -52,6 +57,7 @@ def random_images(random: Generator, image: Image, examples: Ints, count: int, *
         (1, lambda: noise() * some(0.15)),
         (1, lambda: top - noise() * some(0.15)),
         (2, lambda: np.where(_box(random, shape), top - noise() // random.integers(1, 4), 0)),
+        (3, spot),
         (3, lambda: _extreme_shape(random, shape) * top),
         (0.5, lambda: np.zeros(shape, dtype=np.int64)),
         (0.5, lambda: np.full(shape, top)),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from htmtwin.arrays import Ints
-from htmtwin.hdl.interface import Operation
+from htmtwin.hdl.interface import Operation, StateArray
 from htmtwin.sim.bench.protocol import Log
 from htmtwin.sim.stimulus.steps import Commands, Step
 from htmtwin.sim.stimulus.traffic import ALWAYS, COMMAND_CLOCKS, MAX_DEPTH, Scenario, Traffic
@@ -60,12 +60,12 @@ class Resets:
             for each in sweeps
         ]
 
-    def command(self, operation: Operation) -> Callable[[], Step]:
-        """What makes a step of one such command."""
+    def command(self, operation: Operation, array: StateArray | None = None) -> Callable[[], Step]:
+        """What makes a step of one such command, on this array or on any."""
 
         def make() -> Step:
             control, values = self._traffic.control, self._traffic.values
-            address = self._random.choice(control.addresses, 1)
+            address = self._random.choice(array.addresses.ravel() if array else control.addresses, 1)
             commands = Commands.of(operation, address, values(address) | 1)
             if operation == Operation.CLEAR:  # it gets to these last, so they show whether it was started again
                 ends = np.array([array.addresses.ravel()[-1] for array in control.arrays])

@@ -178,10 +178,11 @@ class Traffic(ABC):
         """Like `steps`, for a bench that knows every output beforehand: none depends on timing."""
         return self._in_fixed_order(self.steps(rounds))
 
-    def steady_steps(self) -> Iterator[Step]:
-        """One play of each scenario that has no reset, with no output that depends on timing."""
-        steps = (replace(step, name=each.name) for each in self.scenarios() if not each.resets for step in each.play())
-        return self._in_fixed_order(steps)
+    def steady_steps(self, *, wipe: bool) -> Iterator[Step]:
+        """One play of each scenario that has no reset, and no clear unless `wipe`. No output depends on timing."""
+        chosen = [each for each in self.scenarios() if not each.resets and (wipe or not each.wipes)]
+        steps = self._in_fixed_order(replace(step, name=each.name) for each in chosen for step in each.play())
+        return (step for step in steps if wipe or not step.commands or Operation.CLEAR not in step.commands.operations)
 
     def _in_fixed_order(self, steps: Iterable[Step]) -> Iterator[Step]:
         for step in steps:
