@@ -68,7 +68,7 @@ variation: $(VENV) ## Plot errors against each non-ideality of real devices
 synth: verilator synth-extra ## Place and route for an FPGA
 	@$(HTMTWIN) synth $(SUBJECT) $(INPUT) $(ARGS)
 
-mutate: verilator yosys-abc synth-extra ## Plant faults in the netlist and count those that the bench catches
+mutate: verilator yosys-abc synth-extra ## Plant faults in the hardware and count those that the bench catches
 	@$(HTMTWIN) mutate $(SUBJECT) $(ARGS)
 
 formal: yosys-abc synth-extra ## Prove the hardware's properties on small designs
