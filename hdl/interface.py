@@ -197,6 +197,7 @@ class Interface:
     max_stall_cycles: int
     unmapped: tuple[int, ...] = ()
     learns: bool = True
+    frame_work: int = 0  # in pixels' worth, if a frame costs more to simulate than its size suggests
     beat_meaning: str = ""  # for the table of ports, if a beat is not pixels
     result_meaning: str = "each class's score, then the winner; after training, the counters clamped"
 

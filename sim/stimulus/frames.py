@@ -35,7 +35,7 @@ class FrameTraffic(Traffic):
 
     def __init__(self, core: FrameCore, oracle: Oracle, workload: Workload | None, seed: int) -> None:
         self._interface, self._design = core.interface, core.interface.design
-        depth = PIXELS_AT_LEAST_DEPTH // math.prod(self._design.image.shape)
+        depth = PIXELS_AT_LEAST_DEPTH // max(math.prod(self._design.image.shape), core.interface.frame_work)
         super().__init__(core, oracle, seed, depth, self._design.frame_beats + self._design.classes + 40)
         given = [frames.images(slice(8)) for frames in (workload.train, workload.test)] if workload else []
         self._examples = np.concatenate(given or [random_images(self.random, self._design.image, np.arange(0), 4)])
@@ -55,7 +55,8 @@ class FrameTraffic(Traffic):
         if learns:
             every = {"classes_trained": classes} | ({"classes_that_won": classes} if "winner" in core.checked else {})
             scenarios.append(Scenario("every class", self._every_class, every))
-            limits = {"saturations": 1, "states_at_limits": depth} if core.control else {}
+            clamps = {"saturations": 1} if "saturations" in self._design.result_lengths(train=True) else {}
+            limits = clamps | {"states_at_limits": depth} if core.control else {}
             scenarios.append(Scenario("counters at their limits", self._limits, limits))
         if classes > 1 and "score" in core.checked:
             scenarios.append(Scenario("close scores", self._contests, {"close_scores": 4 * depth, "score_ties": depth}))

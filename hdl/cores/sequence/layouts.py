@@ -16,6 +16,8 @@ STEP = data.StructLayout({"value": signed(VALUE_BITS), "time": TIME_BITS, "end":
 ALARM_BITS = 2
 # More than the clocks that a step spends filling and emptying pipelines.
 SPARE_CYCLES = 256
+# Reading a segment takes a clock, in which other cores take a few pixels.
+PIXELS_A_SEGMENT = 3
 MAX_HARDWARE_SYNAPSES = 1 << 20
 MAX_POOL_WORD = 4096
 
@@ -61,7 +63,7 @@ def build_interface(design: SequenceDesign) -> Interface:
         trace("winners", design.source_bits, places),
         trace("segments", max(2, bits_for(memory.segments)), places),
     )
-    addresses = address_map(design)
+    addresses, whole_passes = address_map(design), bool(memory.punishment) + bool(design.encoder.symbols)
     return Interface(
         design,
         score_bits=max(ALARM_BITS, places.bit_length()),
@@ -71,6 +73,7 @@ def build_interface(design: SequenceDesign) -> Interface:
         address_bits=addresses.bits,
         max_stall_cycles=2 * (3 * segments + design.columns + design.encoder.symbols + 4 * places + SPARE_CYCLES),
         unmapped=addresses.unmapped,
+        frame_work=PIXELS_A_SEGMENT * (places * memory.segments + whole_passes * segments),
         beat_meaning=f"a step: {VALUE_BITS} bits of value or symbol, {TIME_BITS} of time, and 1 that ends its sequence",
         result_meaning="whether each symbol is predicted, " * bool(design.encoder.symbols) + "the anomaly, the alarm",
     )
