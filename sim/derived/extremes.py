@@ -35,7 +35,9 @@ def extreme_situations(traffic: Traffic, first: State, arrays: Sequence[StateArr
         else:
             batch, state = [*best.values()][random.integers(len(best))][1]
             if arrays and random.random() < 0.3:
-                situation = Situation(batch, state | _changed(traffic, state, arrays[random.integers(len(arrays))]))
+                situation = Situation(
+                    batch, state | _changed(traffic, state, arrays[int(random.integers(len(arrays)))])
+                )
             else:
                 situation = Situation(traffic.varied(batch, 1), state)
         for objective, value in _measures(traffic, situation).items():
