@@ -27,5 +27,5 @@ def check_netlist(
     """Put the synthesized netlist through the whole bench: every stage, the read-back and the corner cases."""
     # It is our own hardware, so a hang need not be waited out for as long as in someone else's.
     timeout = 2 * build_interface(design).max_stall_cycles
-    options = Options(seed=seed, corner_rounds=corner_rounds, timeout=timeout, show_progress=True)
+    options = Options(seed=seed, corner_rounds=corner_rounds, timeout=timeout, show_progress=True, slow=True)
     return simulate(design, workload, out, simulator=simulator, verilog=synthesis.netlist, state=state, options=options)

@@ -25,17 +25,18 @@ from htmtwin.sim.cores.base import AnyCore
 from htmtwin.sim.derived.addresses import edge_addresses
 from htmtwin.sim.derived.goals import Goals
 from htmtwin.sim.derived.reference import running_reference
-from htmtwin.sim.derived.search import NAME, Search
-from htmtwin.sim.derived.trials import ReferenceFailed, Trials
+from htmtwin.sim.derived.search import Search
+from htmtwin.sim.derived.trials import NAME, ReferenceFailed, Trials
 from htmtwin.sim.oracle import Oracle
 from htmtwin.sim.result import Bin
+from htmtwin.sim.scoreboard import Scoreboard
 from htmtwin.sim.stimulus.kinds import traffic_for
 from htmtwin.sim.stimulus.steps import FIRST_RESET_CYCLES, Commands, Step
 from htmtwin.sim.stimulus.traffic import Traffic
 
 CACHE_BYTES = 1 << 29
 _STIMULUS_SOURCES = sorted(
-    path for folder in ("derived", "stimulus") for path in (Path(__file__).parents[1] / folder).glob("*.py")
+    path for folder in ("derived", "stimulus") for path in (Path(__file__).parents[1] / folder).glob("*.*")
 )
 
 
@@ -72,17 +73,20 @@ def derive_cases(core: AnyCore, oracle: Oracle, *, show_progress: bool = False) 
         start.append(Step(commands=whole.control.writes(follower.snapshot(), oracle.snapshot())))
 
     def search(key: str) -> DerivedCases:
-        goals, own_oracle = Goals(probes), Oracle(core)
-        own_oracle.restore(oracle.snapshot() if start[1:] else follower.snapshot())
-        with running_reference(verilog, len(probes), whole.channels) as reference:
+        goals, scoreboard, bins = Goals(probes), Scoreboard(core), list[Bin]()
+        scoreboard.oracle.restore((oracle if start[1:] else follower).snapshot())
+        traffic = traffic_for(core, scoreboard.oracle, None, 0)
+        with (
+            running_reference(verilog, len(probes), whole.channels) as reference,
+            progress_bar("Searching for cases (cached)", 100, "%", show=show_progress) as bar,
+        ):
             reference.start([whole.burst(step) for step in start])
-            trials = Trials(core, reference, own_oracle, goals, len(netlist.cells))
-            stimulus = traffic_for(core, own_oracle, None, 0)
-            bins: list[Bin] = []
-            bar = progress_bar("Searching for cases (cached)", 100, "%", show=show_progress)
-            with contextlib.suppress(ReferenceFailed), bar:
-                bins += _try_addresses(stimulus, trials) if core.control else []
-                Search(stimulus, trials, goals, lambda percent: bar.update(percent - bar.n)).run()
+            trials = Trials(
+                core, scoreboard, reference, goals, len(netlist.cells), lambda done: bar.update(done - bar.n)
+            )
+            with contextlib.suppress(ReferenceFailed):
+                bins += _try_addresses(traffic, trials) if core.control else []
+                Search(traffic, trials, goals).run()
         return DerivedCases(trials.steps, bins + _bins(goals), goals.unreached(), goals.without_effect())
 
     sources = [hashlib.sha256(path.read_bytes()).hexdigest() for path in _STIMULUS_SOURCES]

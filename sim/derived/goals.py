@@ -92,6 +92,12 @@ class Goals:
     def open(self) -> Bools:
         return np.asarray(np.where(self.has_fault, self.shown, self.reached) < self.targets)
 
+    @property
+    def hard(self) -> Ints:
+        """The goals, resets aside, that were not reached or whose fault has been tried in vain."""
+        hard = self.open & ((self.reached < self.targets) | (self.failures > 0))
+        return np.setdiff1d(np.flatnonzero(hard), self.aimed[Aim.RESET])
+
     def measure(self, seen: NDArray[Any]) -> tuple[Ints, Ints]:
         """Each goal's level in a trial, and a score that rises as the trial comes nearer to it."""
         lowest, highest, aimed = seen["lowest"], seen["highest"], self.aimed

@@ -13,7 +13,7 @@ from htmtwin.sim.cores.base import AnyCore
 from htmtwin.sim.derived.goals import Aim, Goals
 from htmtwin.sim.derived.reference import Reference
 from htmtwin.sim.observed import frames_finished
-from htmtwin.sim.oracle import Oracle
+from htmtwin.sim.scoreboard import Scoreboard
 from htmtwin.sim.stimulus.steps import Step
 
 # Effort is counted in cells simulated for a clock, not in seconds, so that a design always gets the same cases.
@@ -21,11 +21,12 @@ BURST_EFFORT = 1_000_000
 # A fault that has not shown is tried again after this many times as many trials as the last time.
 BACK_OFF = 1.7
 HANG_MARGIN = 64
+NAME = "a case derived from the design"
 NO_PROBES = np.arange(0)
 
 
 class ReferenceFailed(Exception):
-    """htmtwin's own hardware hung or broke a handshake. The last kept steps show it to the check."""
+    """htmtwin's own hardware hung or disagreed with the golden model. The last kept steps show it to the check."""
 
 
 @dataclass(frozen=True)
@@ -45,25 +46,36 @@ class Trial:
 
 
 class Trials:
-    """`steps` are those kept so far, and `oracle` follows them. Each trial starts from the state that they leave.
+    """`steps` are those kept so far, which the scoreboard has judged. Each trial starts from the state that they leave.
 
     Steps are kept if they reach a goal, or if they show at the ports the fault of a goal that had only been reached.
     """
 
-    def __init__(self, core: AnyCore, reference: Reference, oracle: Oracle, goals: Goals, cells: int) -> None:
-        self._core, self._reference, self._oracle, self._goals, self._cells = core, reference, oracle, goals, cells
+    def __init__(
+        self,
+        core: AnyCore,
+        scoreboard: Scoreboard,
+        reference: Reference,
+        goals: Goals,
+        cells: int,
+        on_progress: Callable[[int], object],
+    ) -> None:
+        self._scoreboard, self._core, self._oracle = scoreboard, core, scoreboard.oracle
+        self._reference, self._goals, self._cells, self._on_progress = reference, goals, cells, on_progress
         self.steps: list[Step] = []
         self.effort = self.count = self.clocks = 0
-        self.cheap = self._allowance = self._most_a_trial = 0.0
+        self.budget = self._allowance = self._most_a_trial = 0.0
         self._times_due, self._next_try = np.zeros((2, len(goals.all)))
         self._random = np.random.default_rng(0)
 
-    def allow_faults(self, effort: float, most_a_trial: float) -> None:
-        """Give this much more effort to trying faults, and try each again however often it has not shown."""
-        self._allowance, self._most_a_trial, self._next_try[:] = self._allowance + effort, most_a_trial, 0
+    def allow_faults(self, share: float, most_a_trial: float) -> None:
+        """Give this share of the budget to trying faults, and try each again however often it has not shown."""
+        self._allowance += share * self.budget
+        self._most_a_trial, self._next_try[:] = most_a_trial * self.budget, 0
 
-    def attempt(self, steps: Sequence[Step], wanted: Sequence[int] = ()) -> Trial:
-        """Try steps. The faults of the `wanted` goals are tried whatever that costs, and others as effort allows."""
+    def attempt(self, steps: Sequence[Step], wanted: int | None = None) -> Trial:
+        """Try steps. The fault of the `wanted` goal is tried whatever that costs, and others as effort allows."""
+        self._on_progress(min(100, int(100 * self.effort / self.budget)))
         goals, bursts = self._goals, [self._core.burst(step) for step in steps]
         trial = self._measure(steps, bursts, np.unique(goals.probes[goals.open]))
         self.count, self._allowance = self.count + 1, self._allowance + trial.effort / 3
@@ -118,17 +130,18 @@ class Trials:
     def _keep(self, steps: Sequence[Step], trial: Trial) -> None:
         self.steps += steps
         self.clocks += trial.clocks
-        for step in steps:
-            self._oracle.expect(step)
+        for step, log in zip(steps, trial.logs, strict=True):
+            if self._scoreboard.judge(step, _checked(self._core, log)).comparison.mismatches:
+                raise ReferenceFailed
 
-    def _due(self, trial: Trial, wanted: Sequence[int]) -> list[int]:
+    def _due(self, trial: Trial, wanted: int | None) -> list[int]:
         """The goals whose faults to try now. Those that are seldom reached go first."""
         goals = self._goals
         due = goals.has_fault & (trial.levels > goals.shown)
-        chosen = [goal for goal in wanted if due[goal]]
+        chosen = [wanted] if wanted is not None and due[wanted] else []
         due[chosen] = False
         others = self._random.permutation(np.flatnonzero(due & (self._next_try <= self.count)))
-        if trial.effort > self.cheap:  # then one of a family must stand for all
+        if trial.effort > self.budget / len(goals.all) / 8:  # too dear for every goal, so one stands for its family
             others = others[~np.isin(goals.family[others], goals.family[goals.shown == goals.targets])]
             others = others[np.argsort(-trial.levels[others], kind="stable")]
             others = others[np.unique(goals.family[others], return_index=True)[1]]
@@ -163,6 +176,11 @@ class Trials:
         return False
 
 
+def _checked(core: AnyCore, log: Log) -> Log:
+    """The reference has every port, but the check may not look at all of them."""
+    return replace(log, events={channel.name: log.events[channel.name] for channel in core.channels})
+
+
 def _outputs_differ(core: AnyCore, step: Step, one: Log, other: Log) -> bool:
     """Whether the check could tell two runs of a step apart. It allows any timing, and any value in padding."""
     names = [channel.name for channel in core.channels if channel.kind != "source"]
@@ -174,7 +192,7 @@ def _outputs_differ(core: AnyCore, step: Step, one: Log, other: Log) -> bool:
         return True
     if any(frames_finished(one, name) != frames_finished(other, name) for name in changed):
         return True
-    ours, theirs = (core.observe(Log({name: log.events[name] for name in names}), step.frames) for log in (one, other))
+    ours, theirs = (core.observe(_checked(core, log), step.frames) for log in (one, other))
     return ours.keys() != theirs.keys() or not all(
         np.array_equal(rows.frames, theirs[stage].frames)
         and all(map(np.array_equal, rows.values, theirs[stage].values))
