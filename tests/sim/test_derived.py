@@ -55,7 +55,7 @@ class Calculator(wiring.Component):
         with m.If(self.s_tvalid & u.matches("1-0", 3)):
             m.d.sync += count.eq(count + 1)
         results = [a // b, a % b, u // v, u % v, a >> v, u >> v, u << v, a * b, a - u, -a, ~u, a < b, u >= v, u == v]
-        results += [a.bit_select(v, 2), self.s_tdata.word_select(v, 2), u.xor(), u.all(), peek.data, read.data]
+        results += [u.bit_select(v, 2), self.s_tdata.word_select(v, 2), u.xor(), u.all(), peek.data, read.data]
         m.d.sync += self.m_tdata.eq(Cat(*results, total, count))
         return m
 
