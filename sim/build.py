@@ -17,7 +17,6 @@ from htmtwin.sim.bench.simulator import Simulator, check_ports, require_ports
 from htmtwin.sim.bench.sources import Sources
 from htmtwin.sim.bench.usage import Elaboration, Usage, usage_of
 from htmtwin.sim.bench.verilator import build_fast, elaborate_fast
-from htmtwin.sim.check import LEAST_DEPTH_WHEN_SLOW
 from htmtwin.sim.cores.base import AnyCore
 from htmtwin.sim.oracle import Oracle
 from htmtwin.sim.stimulus.kinds import traffic_for
@@ -65,7 +64,7 @@ def suitable_simulators(
 
     Icarus spares a large design its derived cases, which only our `own` export may go without.
     """
-    spared = not own and rounds is None and traffic_for(core, Oracle(core), None, 0).depth < LEAST_DEPTH_WHEN_SLOW
+    spared = not own and rounds is None and traffic_for(core, Oracle(core), None, 0).is_large
     frames += TRAFFIC_FRAMES if rounds is None else rounds * FRAMES_A_ROUND
     clocks = frames * core.max_stall_cycles // 2 + COMMAND_CLOCKS * len(core.control.addresses if core.control else ())
     work = slowdown * clocks * max(LEAST_VERILOG_BYTES, sum(path.stat().st_size for path in sources.files))

@@ -37,8 +37,6 @@ STEPS_WORTH_SHARING = 8
 # Few enough that a wrong value is not found minutes late.
 READS_A_STEP = 2048
 LAST_SETTLE_CYCLES = 1000
-# The derived cases of a design with frames larger than this allows would take a slow simulator many minutes.
-LEAST_DEPTH_WHEN_SLOW = 10
 
 Progress = Callable[[int], object]
 
@@ -49,8 +47,8 @@ class Options:
 
     Random traffic follows the workload: `corner_rounds` of it, or with None, as much as its coverage takes and
     then the cases derived from the design. `timeout` is the number of clocks after which a silent design has hung.
-    `jobs` simulations share the test frames, in steps of `batch` frames. A `slow` simulator gets shorter long runs,
-    and the derived cases only of a small design.
+    `jobs` simulations share the test frames, in steps of `batch` frames. A `slow` simulator gets the long runs and
+    the derived cases only of a small design.
     """
 
     seed: int = 0
@@ -295,10 +293,8 @@ class Check:
                 traffic.note(verdict)
                 _advance(bar, traffic.clocks)
         result.coverage, result.corner_cycles = traffic.coverage.bins(), traffic.clocks
-        if options.corner_rounds is not None:
+        if not traffic.is_thorough(options.corner_rounds):
             result.skipped += [LONG_RUNS, DERIVED]
-        elif options.slow and traffic.depth < LEAST_DEPTH_WHEN_SLOW:
-            result.skipped.append(f"{DERIVED} (use --simulator fast)")
         elif not self.failed:
             self._derived_cases()
 

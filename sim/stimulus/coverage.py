@@ -11,7 +11,7 @@ MEANINGS = {
     "output_stalls": "clocks on which a result beat had to wait",
     "reply_stalls": "clocks on which a reply had to wait",
     "paused_results": "results of steps in which the streams paused at random",
-    "long_stalls": "times that results and replies had to wait for thousands of clocks",
+    "long_stalls": "times that results and replies had to wait for over a thousand clocks",
     "long_pauses": "frames or words whose source paused inside them for thousands of clocks",
     "long_runs": "runs of thousands of frames or words with no reset",
     "frames_without_reset": "frames or words in the long run",

@@ -1,5 +1,6 @@
 """Constrained-random traffic on all streams of any core, which goes on until its coverage is reached."""
 
+import functools
 import itertools
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -25,6 +26,8 @@ MAX_DEPTH = 24
 FRUITLESS_PLAYS = 5
 # Longer than a time-out or a count of 12 bits could be, and for a fast simulator, one of 16 bits.
 LONG, LONGEST_PAUSE = 4200, 66_000
+BRIEF_STALL = 1100
+LEAST_DEPTH_WHEN_SLOW = 10
 LONG_RUN_CLOCKS = 2_500_000
 FRAMES_A_STEP = 100
 MOST_FRAMES_QUEUED = 100
@@ -144,8 +147,19 @@ class Traffic(ABC):
             ]
         return scenarios
 
-    def long_scenarios(self) -> list[Scenario]:
+    @property
+    def is_large(self) -> bool:
+        """Whether the long runs and the derived cases would take a slow simulator many minutes."""
+        return self.depth < LEAST_DEPTH_WHEN_SLOW
+
+    def is_thorough(self, rounds: int | None) -> bool:
+        """Whether a check of so many rounds has the long runs and the derived cases."""
+        return rounds is None and not (self.slow and self.is_large)
+
+    def _long_scenarios(self, rounds: int | None) -> list[Scenario]:
         """What a time-out, or a count that wraps, needs in order to show."""
+        if not self.is_thorough(rounds):
+            return [Scenario("a long stall", functools.partial(self._long_stall, BRIEF_STALL), {"long_stalls": 1})]
         pauses = {"long_pauses": 1 if self.slow else 6, "long_stalls": 1}
         return [
             Scenario("long pauses", self._long_pauses, pauses),
@@ -153,8 +167,8 @@ class Traffic(ABC):
         ]
 
     def steps(self, rounds: int | None = None) -> Iterator[Step]:
-        """Every scenario `rounds` times; or, with None, these and the long ones, each until its bins are full."""
-        scenarios = self.scenarios() + (self.long_scenarios() if rounds is None else [])
+        """Every scenario `rounds` times; or, with None, each until its bins are full."""
+        scenarios = self.scenarios() + self._long_scenarios(rounds)
         for scenario in scenarios:
             self.coverage.goals |= scenario.goals
         yield Step(self.frames(1, train=False, well_formed=True), name=f"one {self.core.unit} alone")
@@ -306,7 +320,7 @@ class Traffic(ABC):
             self._queue_frames = count if full else min(2 * count, MOST_FRAMES_QUEUED)
 
     def _long_pauses(self) -> Iterator[Step]:
-        """Each source stops inside a packet; then the sinks stop inside theirs, and then nothing is sent at all."""
+        """Each source stops inside a packet: after its first beat, before its last, or anywhere."""
         core, random, hits = self.core, self.random, self.coverage.hits
         batch = self.frames(2, well_formed=True)
         for source, columns in core.beats(batch).items():
@@ -315,16 +329,21 @@ class Traffic(ABC):
             length = LONGEST_PAUSE if hits["long_pauses"] == 2 and not self.slow else LONG
             yield Step(batch, pauses={source: self.pause(sent, length)})
             self.coverage.count({"long_pauses": 1})
-        if not hits["long_stalls"]:
-            step = self.busy_step(self.frames(3, train=False, well_formed=True), change=False, paused=False)
-            sinks = [stream.name for stream in core.streams if not stream.is_input]
-            held = dict.fromkeys(sinks, self.pause(0, self.latency + LONG))
-            yield replace(step, pauses=held, settle=SETTLE_CYCLES if self.slow else LONG)
-            if not self.slow:  # and after the first beat of a result, once it is known when that comes
-                yield (alone := Step(self.frames(1, train=False, well_formed=True)))
-                start = self.last_log.events[core.results].cycles[0] - self.last_log.start if self.last_log else 0
-                yield replace(alone, pauses={core.results: self.pause(start + 1, LONG)})
-            self.coverage.count({"long_stalls": 1})
+        yield from self._long_stall(LONG, also_inside=not self.slow)
+
+    def _long_stall(self, length: int, *, also_inside: bool = False) -> Iterator[Step]:
+        """Once, the sinks take nothing. `also_inside` adds as long a rest, and a stall after a result's first beat."""
+        if self.coverage.hits["long_stalls"]:
+            return
+        step = self.busy_step(self.frames(3, train=False, well_formed=True), change=False, paused=False)
+        sinks = [stream.name for stream in self.core.streams if not stream.is_input]
+        held = dict.fromkeys(sinks, self.pause(0, self.latency + length))
+        yield replace(step, pauses=held, settle=length if also_inside else SETTLE_CYCLES)
+        if also_inside:
+            yield (alone := Step(self.frames(1, train=False, well_formed=True)))
+            start = self.last_log.events[self.core.results].cycles[0] - self.last_log.start if self.last_log else 0
+            yield replace(alone, pauses={self.core.results: self.pause(start + 1, length)})
+        self.coverage.count({"long_stalls": 1})
 
     def _long_run(self) -> Iterator[Step]:
         """Thousands of frames with no reset. As many are whole as there is time for."""
