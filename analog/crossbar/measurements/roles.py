@@ -14,6 +14,7 @@ from htmtwin.design.device import Columns
 from htmtwin.errors import InputError
 
 CHANCE = 1e-4  # that a column which is no time seems to show a drift
+FEWEST_FOR_A_TREND, MOST_TARGETS_TRIED = 20, 256
 HOW_TO_CHOOSE = "in a device file or with --set"
 
 _DATE_OR_CLOCK = re.compile(r"\d+([-/.])\d+\1\d+|\d:\d\d")
@@ -82,12 +83,25 @@ def target_and_reads(columns: list[Column], chosen: Columns) -> tuple[Column | N
     )
     numbers = [headings[column].amounts[0][0] for column in reads if column in numbered]
     in_a_count = len(numbers) == len(reads) and (np.diff(numbers) == 1).all()
-    if len(targets) != 1 or not reads or not (len(reads) == 1 or chosen.read or reads == timed or in_a_count):
+    # One more column like the readings may hold later ones, and leaving it out would hide their drift.
+    left_out = not chosen.read and any(_is_like(column, reads[0]) for column in rest if reads and column not in reads)
+    alike = len(reads) == 1 or chosen.read or reads == timed or in_a_count
+    if len(targets) != 1 or not reads or not alike or left_out:
         raise InputError(
             f"{columns[0].where}: it is unclear which of {names(columns)} are the target and what was read; head them "
             f"'target_us' and 'read_us', or name them as columns.target and columns.read {HOW_TO_CHOOSE}"
         )
     return targets[0], reads
+
+
+def _is_like(column: Column, read: Column) -> bool:
+    """Whether a column has the readings' unit and rises with them, as other readings of the same devices would."""
+    both = np.isfinite(column.values) & np.isfinite(read.values)
+    ours, theirs = column.values[both], read.values[both]
+    if not unit_of(column) or unit_of(column) != unit_of(read) or np.array_equal(ours, theirs):
+        return False
+    varies = len(np.unique(ours)) > max(2, len(np.unique(theirs)) / 2)  # a target's bounds do not
+    return bool(varies and np.ptp(theirs) and np.corrcoef(ours, theirs)[0, 1] > 0.5 and ours.min() >= 0)
 
 
 def _may_be_conductance(column: Column) -> bool:
@@ -123,7 +137,7 @@ def age_column(
         elif varies and (timed or words & (known.AGE | known.OTHER_TIME) or _DATE_OR_CLOCK.search(column.cells[0])):
             doubtful.append(column)
         elif varies and not (conductive or words & (known.IDENTITY | known.OTHER_QUANTITY)):
-            doubtful += [column] if _looks_like_ages(column, series) else []
+            doubtful += [column] if _looks_like_ages(column, series) or _drifts_with(column, series) else []
     if len(named := [column for column in ages if "age" in parse_heading(column.heading).words]) == 1:
         return named[0]
     if doubtful or len(ages) > 1:
@@ -146,6 +160,26 @@ def _looks_like_ages(column: Column, series: NDArray[np.float64]) -> bool:
     if np.isfinite(column.values).all() and (np.diff(np.unique(column.values)) != 1).any():
         return True
     return _drifts(np.split((reads - targets)[np.argsort(group, kind="stable")], np.cumsum(sizes)[:-1]))
+
+
+def _drifts_with(column: Column, series: NDArray[np.float64]) -> bool:
+    """Whether each target's readings move or spread with a column that, like a clock, seldom repeats a number.
+
+    A row's number is no such column, and nor is one that was worked out from the readings.
+    """
+    from scipy.stats import rankdata, spearmanr
+
+    rows = np.isfinite(series).all(axis=1) & np.isfinite(column.values)
+    steps = np.diff(np.unique(column.values[rows]))
+    if len(steps) < max(FEWEST_FOR_A_TREND, rows.sum() / 2) or (steps == 1).all():
+        return False
+    _, targets, reads = series[rows].T
+    places = np.zeros((3, len(targets)))
+    for same in (targets == target for target in np.unique(targets)[:MOST_TARGETS_TRIED]):
+        views = column.values[rows][same], reads[same], abs(reads - targets)[same]
+        places[:, same] = rankdata(views, axis=1) / (same.sum() + 1) - 0.5
+    trends = [spearmanr(places[0], errors) for errors in places[1:] if np.ptp(errors) and np.ptp(places[0])]
+    return any(each.pvalue < CHANCE for each in trends) and all(abs(each.statistic) < 0.999 for each in trends)
 
 
 def check_no_drift(reads: list[Column], series: list[NDArray[np.float64]]) -> None:

@@ -162,3 +162,25 @@ def test_a_reading_a_little_below_zero_is_zero(tmp_path):
 def test_doubtful_measurements_are_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+def test_a_time_that_differs_on_every_row_is_asked_about_only_if_the_readings_drift_with_it(tmp_path):
+    random = np.random.default_rng(0)
+    targets, times = np.repeat([10, 20, 30], 40), random.uniform(1, 1e5, 120)
+
+    def table(drift):
+        reads = targets * (1 - drift * times / 1e5) + random.normal(0, 0.3, 120)
+        return "target_us,read_us,q\n" + "".join(
+            f"{a},{b},{c}\n" for a, b, c in zip(targets, reads, times, strict=True)
+        )
+
+    assert len(read(tmp_path, table(0))) == 120
+    with pytest.raises(InputError, match="'q' could be the time since programming"):
+        read(tmp_path, table(0.1))
+
+
+def test_a_second_column_of_readings_is_not_left_out_unasked(tmp_path):
+    text = "target_us,read_us,later_us\n10,10.1,7\n10,9.9,6\n30,30.2,20\n30,29.7,22\n"
+    with pytest.raises(InputError, match=r"unclear which of .*later_us"):
+        read(tmp_path, text)
+    assert read(tmp_path, text, read="later_us")[:, 2].tolist() == [6, 7, 20, 22]
