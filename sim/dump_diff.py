@@ -111,7 +111,7 @@ def _frame_core(design: PipelineDesign, scope: Scope) -> AnyCore:
     lanes, spare = divmod(width, padded_bits(design.image.bits))
     if spare or design.image.width % lanes:
         raise InputError(f"s_axis_tdata of {scope} is {width} bits wide, which no number of lanes of this design gives")
-    return kind_of(design).sim_core(with_keys(design, {"hardware.lanes": lanes}))
+    return kind_of(design).sim_core(design if lanes == design.lanes else with_keys(design, {"hardware.lanes": lanes}))
 
 
 def _word_core(design: WordDesign, scope: Scope) -> WordCore:

@@ -10,7 +10,8 @@ def buckets(encoder: Encoder, values: Ints) -> Ints:
     """A number outside the span, or a symbol past the last, falls in the nearest bucket."""
     if encoder.symbols:
         return np.minimum(values % (1 << bits_for(encoder.symbols)), encoder.symbols - 1)
-    return np.clip(values, 0, (1 << SPAN_BITS) - 1) * encoder.buckets >> SPAN_BITS
+    inside: Ints = np.minimum(np.maximum(values, 0), (1 << SPAN_BITS) - 1)
+    return inside * encoder.buckets >> SPAN_BITS
 
 
 def encode(encoder: Encoder, buckets: Ints, times: Ints) -> Ints:
@@ -19,11 +20,11 @@ def encode(encoder: Encoder, buckets: Ints, times: Ints) -> Ints:
     if not encoder.time_bits:
         return value
     time = ((times * encoder.time_bits >> TIME_BITS)[:, None] + np.arange(encoder.time_width)) % encoder.time_bits
-    return np.hstack([value, encoder.value_bits + time])
+    return np.concatenate([value, encoder.value_bits + time], axis=1)
 
 
 def dense(encoder: Encoder, active: Ints) -> Bytes:
     """Active bits as rows of zeros and ones."""
     bits = np.zeros((len(active), encoder.inputs), dtype=np.uint8)
-    np.put_along_axis(bits, active, 1, axis=1)
+    bits[np.arange(len(active))[:, None], active] = 1
     return bits

@@ -168,8 +168,9 @@ def _stdout_to_stderr() -> Iterator[None]:
 
 def _print(text: str) -> None:
     """Print now. Left to Python's exit, a full disk would change the exit status."""
+    encoding = sys.stdout.encoding or "utf-8"
     try:
-        print(text, flush=True)
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
     except OSError as error:
         with Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), sys.stdout.fileno())

@@ -130,12 +130,8 @@ def _moments(column: Column | None, times: list[str]) -> Floats:
     for unit in (1, 1e3, 1e6, 1e9):
         if EPOCH_SECONDS[0] < typical / unit < EPOCH_SECONDS[1]:
             seconds = counts / unit
-    if SPREADSHEET_DAYS[0] < typical < SPREADSHEET_DAYS[1] and np.nanmedian(np.diff(counts, append=counts[-1])) < 0.5:
-        seconds = (
-            np.rint(counts * DAY)
-            if "date" in column.heading.casefold() or "stamp" in column.heading.casefold()
-            else seconds
-        )
+    if SPREADSHEET_DAYS[0] < typical < SPREADSHEET_DAYS[1] and re.search("date|stamp", column.heading, re.I):
+        seconds = np.rint(counts * DAY)
     return np.column_stack([seconds % DAY, counts, counts])
 
 

@@ -132,11 +132,12 @@ def test_a_column_can_be_named(tmp_path):
 
 
 def test_sim_saves_a_model_that_knows_its_symbols_and_diff_and_report_take_its_traces(htmtwin):
-    arguments = "--data", saved(LINES), "--corners", "0", "--save-model", "m.htm", "--out", "runs/sim"
+    arguments = "--data", saved(LINES), "--corners", "0", "--waves", "--save-model", "m.htm", "--out", "runs/sim"
     assert htmtwin("sim", "sequence-tiny", *arguments).status == 0
     assert load_model("m.htm").design.data.symbols == tuple("ABCDXY")
     assert htmtwin("golden", "sequence-tiny", "--data", "data.txt", "--out", "runs/golden").status == 0
-    assert htmtwin("diff", "runs/golden/golden.jsonl", "runs/sim/hardware.jsonl").status == 0
+    for seen in ("hardware.jsonl", "waves.fst"):
+        assert htmtwin("diff", "runs/golden/golden.jsonl", f"runs/sim/{seen}").status == 0
     assert htmtwin("report", "runs").status == 0
     assert "Predicted symbols" in Path("runs/report.html").read_text(encoding="utf-8")
 
