@@ -101,7 +101,7 @@ class Model:
         header = {
             "version": MODEL_VERSION,
             "design": self.design.resolved(),
-            "class_names": _named_classes(self.class_names, self.design.classes),
+            "class_names": named_classes(self.class_names, self.design.classes),
             "held_out": self.held_out,
             "classes_asked": self.classes_asked,
             "glyph_sizes": self.glyph_sizes and self.glyph_sizes.model_dump(),
@@ -123,6 +123,11 @@ class Model:
         if difference := design_difference(design := self.filled_in(design), self.design):
             raise InputError(f"the design is not that of {where}: {difference}")
         return design
+
+    @property
+    def as_asked(self) -> Design:
+        """The design with the number of classes that training was given, which is the same after the model grows."""
+        return with_keys(self.design, {"classes": self.classes_asked}) if self.classes_asked else self.design
 
     def filled_in(self, design: Design) -> Design:
         """`design` with this model's values for the keys that it leaves to the data."""
@@ -199,6 +204,7 @@ def _shapes(stored: Mapping[str, NDArray[Any]], classes: int, path: Path | str) 
     return ShapeNetwork(stored[_CENTRES], stored[_WEIGHTS])
 
 
-def _named_classes(names: Sequence[str], classes: int) -> list[str]:
+def named_classes(names: Sequence[str], classes: int) -> list[str]:
+    """A name for each class. Those without one go by their numbers."""
     numbers = (f"#{index}" if str(index) in names else str(index) for index in range(len(names), classes))
     return [*map(str, names[:classes]), *numbers]

@@ -1,5 +1,7 @@
 """htmtwin's own kinds of design, which pyproject.toml registers as any package would."""
 
+from dataclasses import replace
+
 from htmtwin.kinds import Kind, lazy
 
 BLOCK = Kind(
@@ -21,6 +23,15 @@ RECOGNIZER = Kind(
     panels=lazy("htmtwin.report.panels.recognizer:panels"),
     training_stream=lazy("htmtwin.golden.recognizer.views:training_stream"),
     circuit=lazy("htmtwin.circuits.crossbar"),
+)
+
+COUNTING = replace(
+    RECOGNIZER,
+    marks={"pooler.kind": "coincidence", "memory.kind": "counting"},
+    design=lazy("htmtwin.design.counting:CountingDesign"),
+    golden=lazy("htmtwin.golden.recognizer.counting:CountingPipeline"),
+    core=lazy("htmtwin.hdl.cores.counting.core:CountingCore"),
+    panels=lazy("htmtwin.report.panels.recognizer:counting_panels"),
 )
 
 HIERARCHY = Kind(

@@ -32,7 +32,8 @@ class PulseResponse(NamedTuple):
 class Chip:
     """A counter is the difference of a pair of devices, and `g_count` is the conductance of one count.
 
-    Arrays over devices are shaped (code bits, 2, classes), and `gain` (tiles, classes).
+    Arrays over devices are shaped (code bits, 2, classes), and `gain` (tiles, classes). The digital sums of
+    the `untaught` classes are held at their lowest.
     """
 
     plan: Plan
@@ -41,6 +42,7 @@ class Chip:
     response: PulseResponse
     gain: Floats
     g_count: float
+    untaught: tuple[int, ...] = ()
 
     def with_read_noise(self) -> "Chip":
         """The chip as one read finds it, for ngspice, whose transients have no noise of their own."""
@@ -51,6 +53,7 @@ class Chip:
     def counts(self, codes: Ints | Floats) -> Floats:
         """Class scores in the golden model's counts, from codes shaped (…, tiles, classes)."""
         steps = codes.sum(axis=-2) - self.plan.tiles * (self.plan.zero_code - 0.5)
+        steps[..., list(self.untaught)] = -self.plan.tiles * self.plan.zero_code
         return np.asarray(steps * (self.plan.g_step / self.g_count))
 
 

@@ -47,6 +47,11 @@ class Plan:
         circuit_of(self.design)
         if self.design.matcher.kind != "sum":
             raise InputError(f"a crossbar adds counters, so it needs matcher.kind: sum, got {self.design.matcher.kind}")
+        if self.device.learns_in_place and self.design.memory.kind != "corrective":
+            raise InputError(
+                f"{self.device.name} has pulses, so it learns in place, which only the corrective memory can; a "
+                f"{self.design.memory.kind} memory is programmed, on a device such as rram"
+            )
         step_v = min(self.step_v(min(USUAL_ROWS, self.rows)), self.step_v(1) / self.device.array.converter_range)
         if step_v < MIN_STEP_V:
             raise self.too_fine(f"a converter step is {step_v * 1e3:.2f} mV")

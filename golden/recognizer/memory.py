@@ -13,6 +13,11 @@ def score(design: RecognizerDesign, codes: Codes, counters: Ints) -> Ints:
     return _score_all(*codes, counters, design.matcher.kind == "overlap", design.memory.sigma)
 
 
+def add_up(codes: Codes, weights: Ints) -> Ints:
+    """Each frame's sum of each class's weights at its active bits."""
+    return _score_all(*codes, weights, False, 0)
+
+
 def correct(design: RecognizerDesign, codes: Codes, labels: Ints, counters: Ints) -> tuple[Ints, Ints, Ints]:
     """Learn from frames in order, moving `counters` in place.
 

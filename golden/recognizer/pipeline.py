@@ -65,6 +65,14 @@ class RecognizerPipeline(ZeroedState):
     def correct(self, codes: pooler.Codes, labels: Ints) -> tuple[Ints, Ints, Ints]:
         return memory.correct(self.design, codes, labels, self.state["counters"])
 
+    def taught(self) -> Bools:
+        """The classes that can win."""
+        return np.ones(self.design.classes, dtype=bool)
+
+    def signed_weights(self) -> Ints:
+        """What a crossbar holds: weights whose sums over the active bits lead one another as the scores do."""
+        return self.state["counters"]
+
     def _ink(self, images: Ints) -> Bools:
         check_frames(self.design, images)
         return np.ascontiguousarray(images >= self.design.ink_level)

@@ -17,6 +17,7 @@ EXPERIMENTS = {
     "ablation": "ablation:reproduce",
     "invariance": "invariance:reproduce",
     "recognizer": "recognizer:reproduce",
+    "continual": "continual:reproduce",
     "crossbar": "crossbar:reproduce",
     "crossbar-agreement": "crossbar_agreement:reproduce",
     "digits-raw": "normaliser:reproduce",

@@ -77,24 +77,39 @@ class Dataset:
         train, test = (np.bincount(split.labels, minlength=len(self.class_names)) for split in (self.train, self.test))
         return train, test
 
-    def with_classes(self, class_names: Sequence[str]) -> "Dataset":
-        """The same data with labels that index these names, such as a model's.
+    @property
+    def occurring(self) -> list[str]:
+        """The classes that have a glyph."""
+        return [self.class_names[label] for label in np.union1d(self.train.labels, self.test.labels)]
 
-        Labels are names. The numbers in an `.npz` are class indexes instead if no name gives them another meaning,
-        which depends on the names alone and never on which labels occur.
+    def indexes(self, class_names: Sequence[str]) -> bool:
+        """Whether the labels are indexes into these names. Otherwise they are names themselves.
+
+        The numbers in an `.npz` are indexes if no name gives them another meaning, which depends on the names alone
+        and never on which labels occur.
         """
-        index = {name: position for position, name in enumerate(class_names)}
         numbered = self.ordered and self.class_names == tuple(map(str, range(len(self.class_names))))
-        if numbered and "0" not in index and all(int(name) == at for name, at in index.items() if name.isdecimal()):
+        in_place = all(int(name) == at for at, name in enumerate(class_names) if name.isdecimal())
+        return numbered and "0" not in class_names and in_place
+
+    def classes_beyond(self, class_names: Sequence[str]) -> list[str]:
+        """The classes that would have to follow these names, for the data to take them."""
+        if self.indexes(class_names):
+            return list(self.class_names[len(class_names) :])
+        return [name for name in self.occurring if name not in class_names]
+
+    def with_classes(self, class_names: Sequence[str]) -> "Dataset":
+        """The same data with labels that index these names, such as a model's."""
+        index = {name: position for position, name in enumerate(class_names)}
+        if self.indexes(class_names):
             if len(self.class_names) > len(index):
                 raise InputError(
                     f"{self.name} has label {len(self.class_names) - 1}, but the model's classes are numbered from 0 "
                     f"to {len(index) - 1}; number the labels so, or store the classes' names as labels"
                 )
             return replace(self, class_names=tuple(class_names))
-        for label in np.union1d(self.train.labels, self.test.labels):
-            if (name := self.class_names[label]) not in index:
-                raise InputError(f"{self.name} has class '{name}', which the model lacks; {suggestion(name, index)}")
+        if new := self.classes_beyond(class_names):
+            raise InputError(f"{self.name} has class '{new[0]}', which the model lacks; {suggestion(new[0], index)}")
         labels = np.array([index.get(name, -1) for name in self.class_names], dtype=np.int64)
         train, test = (replace(split, labels=labels[split.labels]) for split in (self.train, self.test))
         return replace(self, train=train, test=test, class_names=tuple(class_names))

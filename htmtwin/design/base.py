@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, field_validator, model_validator
 
-from htmtwin.arrays import Ints
+from htmtwin.arrays import Bools, Ints
 from htmtwin.design.preprocess import Preprocess
 from htmtwin.design.section import Section
 from htmtwin.errors import InputError
@@ -117,6 +117,8 @@ class PipelineDesign(Design):
     keeps_spare_classes: ClassVar[bool] = True
     lowest_score_wins: ClassVar[bool] = False
     matching_changes_state: ClassVar[bool] = False  # as it does where a frame is the context of the next
+    forgets: ClassVar[bool | None] = None  # whether teaching some classes destroys the others, if that is known
+    untaught_never_wins: ClassVar[bool] = False  # so spare classes do no harm, whatever the data
     unit: ClassVar[str] = "frame"
 
     hardware: Hardware = Hardware()
@@ -176,6 +178,10 @@ class PipelineDesign(Design):
         """The beats of each part of a well-formed frame's result."""
         parts = {stage: self.stage_lengths[stage] for stage in self.result_stages if stage in self.frame_stages(train)}
         return parts or {"saturations": 1}
+
+    def untaught(self, state: Mapping[str, Ints]) -> Bools:
+        """The classes of which a state shows that they have never been taught."""
+        return np.zeros(self.classes, dtype=bool)
 
     @property
     def score_scale(self) -> float | None:

@@ -2,14 +2,14 @@
 
 import functools
 import math
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, field_validator, model_validator
 
-from htmtwin.arrays import Ints
+from htmtwin.arrays import Bools, Ints
 from htmtwin.design.analog import Analog
 from htmtwin.design.base import PipelineDesign, StateLayout
 from htmtwin.design.section import Section
@@ -144,6 +144,9 @@ class BlockDesign(PipelineDesign):
     def stage_axes(self) -> dict[str, dict[str, int]]:
         columns = dict(zip(("row", "column"), self.column_shape, strict=True))
         return dict.fromkeys(("overlap", "sdr", "counters"), columns) | {"score": {"class": self.classes}}
+
+    def untaught(self, state: Mapping[str, Ints]) -> Bools:
+        return np.asarray(~state["counters"].any(axis=1))
 
     def frame_stages(self, train: bool) -> tuple[str, ...]:
         return ("overlap", "sdr", "counters") if train else ("overlap", "sdr", "score", "winner")

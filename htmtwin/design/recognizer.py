@@ -3,10 +3,13 @@
 import itertools
 import math
 import operator
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
+from htmtwin.arrays import Bools, Ints
 from htmtwin.design.base import Hardware, Image, PipelineDesign, StageAxes, StateLayout
 from htmtwin.design.block import MAX_COUNTERS, HebbianMemory
 from htmtwin.design.section import Section
@@ -106,6 +109,7 @@ class RecognizerDesign(PipelineDesign):
     """A design whose pooler is `coincidence`."""
 
     description: ClassVar[str] = "a design with the coincidence pooler"
+    forgets: ClassVar[bool | None] = True
 
     image: GlyphImage = GlyphImage()
     classes: int = Field(10, ge=2, le=1024)
@@ -182,6 +186,10 @@ class RecognizerDesign(PipelineDesign):
         pixels, (rows, columns) = {"row": self.image.height, "column": self.image.width}, self.window_shape
         code = {"window row": rows, "window column": columns, "coincidence": self.pooler.coincidences}
         return {"codebook": pixels, "coincidence": pixels, "sdr": code, "counters": {"side": 2, **code}}
+
+    def untaught(self, state: Mapping[str, Ints]) -> Bools:
+        """As a rival, a class only falls."""
+        return np.asarray(state["counters"].max(axis=0) <= 0)
 
     def resolved(self) -> dict[str, Any]:
         keys = super().resolved()

@@ -43,7 +43,8 @@ def reproduce(request: Request) -> Reproduction:
         rows += _accuracy_rows(f"{name}: programmed on rram", PROGRAMMED_PAPER if name == "mnist" else None, scores)
         if not details:
             checked = _check(model, name, request)
-            further = _learned_rows(trials, name, chips)
+            learns_in_place = plan_of(design, rram).design.memory.kind == "corrective"
+            further = _learned_rows(trials, name, chips) if learns_in_place else []
             further += [Row(f"rram: {row['cost']}", None, row["value"], row["unit"]) for row in checked.tables["Costs"]]
             points, golden = trials.sweep(rram, min(chips, SIDE_CHIPS)), {"accuracy": trials.golden_accuracy}
             saved = save_sweep(points, golden, f"rram on {name}, simulated", request.out / "crossbar")

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from htmtwin.analog.crossbar import fast
-from htmtwin.analog.crossbar.chip import Chip, generator, programmed_chip
+from htmtwin.analog.crossbar.chip import Chip, generator
 from htmtwin.analog.crossbar.fast import ActiveRows
 from htmtwin.analog.crossbar.loading import load_device
 from htmtwin.analog.crossbar.tile import Tile
@@ -19,7 +19,7 @@ from htmtwin.experiments.crossbar_variation import Trials
 from htmtwin.experiments.outcome import Reproduction, Request, Row
 from htmtwin.model_file import Model
 from htmtwin.models import train
-from htmtwin.models.crossbar import plan_of
+from htmtwin.models.crossbar import plan_of, program
 from htmtwin.sim.circuits.crossbar import ALL_CORNERS
 from htmtwin.sim.circuits.crossbar_trials import TOLERANCE_STEPS, read_trial
 from htmtwin.sim.circuits.jobs import Finding, Job, findings_of
@@ -51,7 +51,7 @@ def reproduce(request: Request) -> Reproduction:
     # A simulation that failed counts as wrong in every read that it owed.
     owed = min(CLASSES_READ, model.design.classes)
     errors = np.abs([each.details.get("errors", [np.inf] * owed) for each in findings])
-    chip = programmed_chip(plan_of(model.design, load_device("rram")), model.arrays["counters"], request.seed)
+    chip = program(plan_of(model.design, load_device("rram")), model, request.seed)
     spice_s, fast_s = sum(finding.seconds for finding in findings) / errors.size, _seconds_a_read(chip, active)
     rows = [
         Row("devices accepted and simulated", None, len(drawn), ""),
@@ -113,7 +113,7 @@ def _job(model: Model, device: Device, active: ActiveRows, seed: int) -> Job:
     corner = ALL_CORNERS[random.integers(len(ALL_CORNERS))]
 
     def read() -> Finding:
-        chip = programmed_chip(plan, model.arrays["counters"], seed).with_read_noise()
+        chip = program(plan, model, seed).with_read_noise()
         return read_trial(chip, Tile(index, rows, tuple(classes.tolist())), rows, corner)
 
     return Job("a read", "crossbar", corner, read)

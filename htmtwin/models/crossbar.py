@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.special import softmax
@@ -20,6 +20,7 @@ from htmtwin.design import Design, PipelineDesign, RecognizerDesign, require_kin
 from htmtwin.design.device import Device
 from htmtwin.errors import InputError
 from htmtwin.golden.normaliser import core_frames
+from htmtwin.golden.pipeline import build_pipeline
 from htmtwin.golden.recognizer.classifier import SHARPNESS
 from htmtwin.golden.recognizer.pipeline import RecognizerPipeline
 from htmtwin.model_file import Model
@@ -94,7 +95,7 @@ def sample_chip(
     """`make_chip`, with the training images already coded. Only a pulsed device needs them."""
     plan = plan_of(model.design, device)
     if not device.learns_in_place:
-        return SampledChip(programmed_chip(plan, model.arrays["counters"], seed))
+        return SampledChip(program(plan, model, seed))
     assert training_set is not None
     chip, learning = blank_chip(plan, seed), device.learning
     with progress_bar("Learning in place", learning.epochs, "epoch", show=progress) as bar:
@@ -103,6 +104,13 @@ def sample_chip(
             writes += fast.learn(chip, *training_set, share, random)
             bar.update()
     return SampledChip(chip, float(writes.mean()), int(writes.max()))
+
+
+def program(plan: Plan, model: Model, seed: int) -> Chip:
+    """The chip that `seed` draws, holding the model's weights."""
+    golden = cast(RecognizerPipeline, build_pipeline(plan.design, model.arrays))
+    untaught = tuple(np.flatnonzero(~golden.taught()).tolist())
+    return replace(programmed_chip(plan, golden.signed_weights(), seed), untaught=untaught)
 
 
 def training_set_in(model: Model, source: str | Path, count: int | None, seed: int) -> TrainingSet:

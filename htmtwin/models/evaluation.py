@@ -14,6 +14,7 @@ from htmtwin.errors import InputError
 from htmtwin.model_file import Model
 from htmtwin.models.calibration import judge
 from htmtwin.models.classify import Answers
+from htmtwin.models.new_classes import with_new_classes
 from htmtwin.models.pipeline import match_frames
 from htmtwin.progress import announce
 
@@ -84,6 +85,7 @@ def model_workload(model: Model, source: str | Path, train: int, test: int | Non
         announce("The model's classes are not the built-in sample's, so there is no accuracy; give --data for that")
         return replace(make_workload(design, dataset, 0, test, seed), class_names=model.class_names, labelled=False)
     else:
+        model = with_new_classes(model, dataset, may_grow=False) if train else model
         workload = make_workload(design, relabelled(model, dataset), train, test, seed)
     if leaky:
         announce(f"The model was trained on every test image in {dataset.name}, so there is no accuracy")

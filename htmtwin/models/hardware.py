@@ -3,12 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
-from htmtwin.data.frames import Workload, make_workload
+from htmtwin.data.frames import Workload, make_workload, takes_words
 from htmtwin.data.sources import load_dataset
 from htmtwin.design import PipelineDesign
 from htmtwin.kinds import hardware_of
 from htmtwin.model_file import Model
 from htmtwin.models.evaluation import load_further, model_workload
+from htmtwin.models.new_classes import with_new_classes
 from htmtwin.models.training import with_history
 
 
@@ -48,4 +49,6 @@ def model_from_hardware(read_back: Model, start: Model | None, trained_on: str |
     if inputs := hardware_of(model.design).inputs:
         return replace(model, design=inputs.settled(read_back.design, trained_on), asked=read_back.design)
     dataset = load_further(model, trained_on, seed)
+    if start and not takes_words(model.design, dataset):
+        model = replace(model, class_names=with_new_classes(start, dataset, may_grow=False).class_names)
     return with_history(replace(model, calibration=None, shapes=None), dataset.train, held_out=dataset.one_piece)

@@ -12,9 +12,10 @@ from htmtwin.design import Design, PipelineDesign, require_kind, with_keys
 from htmtwin.errors import InputError
 from htmtwin.golden.run import run_golden
 from htmtwin.kinds import kind_of
-from htmtwin.model_file import Model
+from htmtwin.model_file import Model, named_classes
 from htmtwin.models.calibration import calibrated
 from htmtwin.models.evaluation import relabelled, word_workload
+from htmtwin.models.new_classes import refuse_forgetting, with_new_classes
 from htmtwin.progress import announce
 
 
@@ -39,7 +40,7 @@ def train(
 
     asked, design = design, _settled(design, dataset)
     glyphs = choose_glyphs(dataset, "training", count, seed, design.classes)
-    names = (*dataset.class_names, *map(str, range(len(dataset.class_names), design.classes)))[: design.classes]
+    names = tuple(named_classes(dataset.class_names, design.classes))
     blank = Model(design, {}, names, np.unique(glyphs.fingerprints()), dataset.one_piece, classes_asked=asked.classes)
     if len(np.unique(glyphs.labels)) < design.fewest_classes:
         raise InputError(f"training needs at least two classes, but has only '{names[glyphs.labels[0]]}'")
@@ -50,14 +51,19 @@ def train(
     return _noted(model, asked, glyphs.labels), len(glyphs)
 
 
-def train_further(model: Model, dataset: Dataset, count: int | None = None, seed: int = 0) -> tuple[Model, int]:
-    """Go on training a model of a design with hardware, on more samples of its classes."""
+def train_further(
+    model: Model, dataset: Dataset, count: int | None = None, seed: int = 0, *, allow_forgetting: bool = False
+) -> tuple[Model, int]:
+    """Go on training a model of a design with hardware, on more samples of its classes or on new classes."""
     design = require_kind(model.design, PipelineDesign)
     if takes_words(design, dataset):
         glyphs, frames = dataset.train, word_workload(model, dataset, count, 0, seed)
     else:
-        dataset = relabelled(model, dataset)
+        model = with_new_classes(model, dataset)
+        design, dataset = require_kind(model.design, PipelineDesign), relabelled(model, dataset)
         glyphs = choose_glyphs(dataset, "training", count, seed, design.classes)
+        if not allow_forgetting:
+            refuse_forgetting(model, glyphs.labels)
         frames = make_workload(design, dataset, count or len(glyphs), 0, seed)
     trainer = kind_of(design).trainer
 
@@ -70,7 +76,7 @@ def train_further(model: Model, dataset: Dataset, count: int | None = None, seed
         further = calibrated(
             further, glyphs, seed, lambda some: learn(Frames.of(to_windows(some, design)[0], some.labels))
         )
-    return _noted(further, design, frames.train.labels), len(frames)
+    return _noted(further, model.as_asked, frames.train.labels), len(frames)
 
 
 def _noted(model: Model, asked: Design, labels: Ints) -> Model:
@@ -87,7 +93,9 @@ def _settled(design: Design, dataset: Dataset) -> Design:
     """Numbered data leaves room for the design's classes, and the built-in sample is cut down to them."""
     classes = len(dataset.class_names)
     if design.keeps_spare_classes:
-        if dataset.name == "sample":
+        if require_kind(design, PipelineDesign).core.untaught_never_wins:
+            classes = design.classes if dataset.name == "sample" else max(classes, design.classes)
+        elif dataset.name == "sample":
             classes = min(classes, design.classes)
         elif dataset.ordered:
             classes = max(classes, design.classes)

@@ -40,6 +40,8 @@ SHARE_SIGMAS = 5  # the rows pulsed are a random draw, and a sound control must 
 def check_size(plan: Plan, frames: int) -> None:
     """Refuse a crossbar that the control cannot drive, or that would take ngspice hours."""
     device, devices, converters = plan.device, 2 * plan.design.code_bits * plan.classes, plan.tiles * plan.classes
+    if (memory := plan.design.memory.kind) != "corrective":
+        raise InputError(f"the crossbar's Verilog control is for the corrective memory, not a {memory} one; use analog")
     if devices > MAX_DEVICES or converters > MAX_CONVERTERS:
         raise InputError(
             f"every tile runs in ngspice, and {devices:,} devices with {converters:,} converters are past the limits "

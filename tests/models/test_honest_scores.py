@@ -97,4 +97,4 @@ def test_figures_of_some_classes_say_which(htmtwin, tmp_path):
 
     further = htmtwin("train", "--from", "m.htm", "--data", only(5, 6), "--test", 20, "--model", "m.htm").out
     assert re.search(r"Accuracy +[\d.]+%, on only 2 of the 10 classes \(5, 6\)", further)
-    assert "At risk     8 of the 10 classes (0, 1, 2, 3, 4, 7, 8, 9) had no samples" in further
+    assert "At risk     2 of the 10 classes (3, 8) had no samples" in further

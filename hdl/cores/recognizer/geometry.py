@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from amaranth.hdl import signed, unsigned
+from amaranth.hdl import Shape, signed, unsigned
 
 from htmtwin.arrays import Ints
 from htmtwin.design import RecognizerDesign
@@ -99,11 +99,11 @@ class Geometry:
         self.places = design.waiting_frames
         self.pixel_bits = index_bits(pooler.patch_pixels)
         self.class_bits = index_bits(design.classes)
-        entry, counter = signed(pooler.bits), signed(design.memory.bits)
+        entry, self.counter = signed(pooler.bits), Shape(design.memory.bits, design.memory.lowest < 0)
         self.addresses = AddressMap(
             Unit("frames", unsigned(pooler.freeze_after.bit_length())),
             *(Unit(each.name, entry, each.depth, pooler.patch_pixels, row_words=each.branches) for each in self.levels),
-            *(Unit(bank.name, counter, bank.depth, design.classes) for bank in self.banks),
+            *(Unit(bank.name, self.counter, bank.depth, design.classes) for bank in self.banks),
             sweep_length=self.levels[-1].depth << self.pixel_bits,  # a level's RAM has one counter to a word
         )
 
@@ -159,6 +159,6 @@ class Geometry:
         )
         return (
             StateArray("codebook", np.vstack(codebook), pooler.bits, True, entry_rule),
-            StateArray("counters", counters, design.memory.bits, True, counter_rule),
+            StateArray("counters", counters, design.memory.bits, self.counter.signed, counter_rule),
             StateArray("frames", np.zeros(1, dtype=np.int64), pooler.freeze_after.bit_length(), False, "0"),
         )

@@ -33,7 +33,7 @@ def bit_layout(geometry: Geometry) -> data.StructLayout:
 
 def word_layout(geometry: Geometry) -> data.ArrayLayout:
     """Every class's counter for one bit of the sparse code."""
-    return data.ArrayLayout(signed(geometry.design.memory.bits), geometry.design.classes)
+    return data.ArrayLayout(geometry.counter, geometry.design.classes)
 
 
 def scores_layout(geometry: Geometry) -> data.ArrayLayout:

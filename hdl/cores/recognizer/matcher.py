@@ -4,7 +4,7 @@ from amaranth.hdl import Module, Mux, Signal, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from htmtwin.hdl.aliases import Bits
+from htmtwin.hdl.aliases import Bits, Members
 from htmtwin.hdl.blocks.pipeline import Position, Stages, held, register, tree, tree_depth
 from htmtwin.hdl.blocks.streams import flow, pulse
 from htmtwin.hdl.cores.recognizer.geometry import Geometry
@@ -18,10 +18,10 @@ class Matcher(wiring.Component):
     active bits are visited, with all classes added at once.
     """
 
-    def __init__(self, geometry: Geometry) -> None:
+    def __init__(self, geometry: Geometry, pins: Members | None = None) -> None:
         self._design = geometry.design
         recalled = In(flow(word_layout(geometry))).array(len(geometry.banks))
-        super().__init__({"recalled": recalled, "scores": Out(pulse(scores_layout(geometry)))})
+        super().__init__({"recalled": recalled, "scores": Out(pulse(scores_layout(geometry))), **(pins or {})})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -32,13 +32,13 @@ class Matcher(wiring.Component):
         flushed = stages.delay(m, "flushed", 1, "vote", "out", reset=True)
         for label, score in enumerate(self.scores.payload):
             votes = [
-                register(m, f"vote{label}_{bank}", Mux(word.valid, self._vote(word.payload[label]), 0))
+                register(m, f"vote{label}_{bank}", Mux(word.valid, self._vote(word.payload[label], label), 0))
                 for bank, word in enumerate(self.recalled)
             ]
             m.d.sync += score.eq(Mux(done | ~flushed, 0, score + tree(m, f"votes{label}", votes)))
         return m
 
-    def _vote(self, counter: Bits) -> Bits:
+    def _vote(self, counter: Bits, label: int) -> Bits:
         return counter >= self._design.memory.sigma if self._design.matcher.kind == "overlap" else counter
 
 

@@ -1,6 +1,7 @@
 """The corrective memory."""
 
 import itertools
+from collections.abc import Sequence
 
 from amaranth.hdl import Array, Cat, Module, Mux, Signal, signed
 from amaranth.lib import data, wiring
@@ -75,7 +76,7 @@ class CounterBank(wiring.Component):
             clamped_up.append(clamped & up)
             clamped_down.append(clamped & down)
         writing = named(m, "writing", (active & self.correct) | (selected & access.write) | clearing)
-        m.d.comb += word.eq(self._store(m, writing, Cat(counters)))
+        m.d.comb += word.eq(stored_word(m, self, stages, self._bank.depth, self._initial, writing, Cat(counters)))
 
         update = self.updated.payload
         at_top = stages.delay(m, "at_top", Cat(clamped_up), "modify", "write")
@@ -88,29 +89,35 @@ class CounterBank(wiring.Component):
         ]
         return m
 
-    def _store(self, m: Module, writing: Bits, new_word: Bits) -> Bits:
-        """The requested word, at the `modify` stage. If `writing` is high then, `new_word` replaces it."""
-        access, stages, depth = self.control.access, self._stages, self._bank.depth
-        requested = Mux(self.control.select | access.clear, access.word, self.bits.payload.word)
-        requested = named(m, "address", requested[: index_bits(depth)])
-        address = {"request": requested}
-        for before, stage in itertools.pairwise(stages.names):
-            address[stage] = stages.delay(m, "address", address[before], before, stage)
 
-        words = []
-        for at, start in enumerate(range(0, depth, 1 << SLICE_BITS)):
-            size = min(1 << SLICE_BITS, depth - start)
-            counters = ram(m, f"counters{at}", len(new_word), size, self._initial[start : start + size])
-            read, write = counters.read_port(), counters.write_port()
-            reading = (self.bits.valid | self.control.select) & (address["request"][SLICE_BITS:] == at)
-            written = writing & (address["modify"][SLICE_BITS:] == at)
-            m.d.comb += [
-                read.addr.eq(address["read"]),
-                read.en.eq(stages.delay(m, f"reading{at}", reading, "request", "read")),
-                write.addr.eq(address["write"]),
-                write.data.eq(new_word),
-                write.en.eq(stages.delay(m, f"writing{at}", written, "modify", "write", reset=True)),
-            ]
-            words.append(stages.delay(m, f"slice{at}", read.data, "fetch", "select"))
-        chosen = Array(words)[address["select"][SLICE_BITS:]] if len(words) > 1 else words[0]
-        return stages.delay(m, "word", chosen, "select", "modify")
+def stored_word(
+    m: Module, bank: wiring.Component, stages: Stages, depth: int, initial: Sequence[int], writing: Bits, new_word: Bits
+) -> Bits:
+    """The word that a bank's `bits` or `control` requested, at the `modify` stage.
+
+    If `writing` is high then, `new_word` replaces it at the `write` stage.
+    """
+    access = bank.control.access
+    requested = Mux(bank.control.select | access.clear, access.word, bank.bits.payload.word)
+    requested = named(m, "address", requested[: index_bits(depth)])
+    address = {"request": requested}
+    for before, stage in itertools.pairwise(stages.names):
+        address[stage] = stages.delay(m, "address", address[before], before, stage)
+
+    words = []
+    for at, start in enumerate(range(0, depth, 1 << SLICE_BITS)):
+        size = min(1 << SLICE_BITS, depth - start)
+        counters = ram(m, f"counters{at}", len(new_word), size, initial[start : start + size])
+        read, write = counters.read_port(), counters.write_port()
+        reading = (bank.bits.valid | bank.control.select) & (address["request"][SLICE_BITS:] == at)
+        written = writing & (address["modify"][SLICE_BITS:] == at)
+        m.d.comb += [
+            read.addr.eq(address["read"]),
+            read.en.eq(stages.delay(m, f"reading{at}", reading, "request", "read")),
+            write.addr.eq(address["write"]),
+            write.data.eq(new_word),
+            write.en.eq(stages.delay(m, f"writing{at}", written, "modify", "write", reset=True)),
+        ]
+        words.append(stages.delay(m, f"slice{at}", read.data, "fetch", "select"))
+    chosen = Array(words)[address["select"][SLICE_BITS:]] if len(words) > 1 else words[0]
+    return stages.delay(m, "word", chosen, "select", "modify")

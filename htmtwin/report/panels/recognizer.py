@@ -27,3 +27,9 @@ def panels(design: RecognizerDesign) -> dict[str, Panel]:
             unit="counts",
         ),
     }
+
+
+def counting_panels(design: RecognizerDesign) -> dict[str, Panel]:
+    shared = {stage: panel for stage, panel in panels(design).items() if stage != "rival"}
+    counters = Panel("Counters", shared["sdr"].shape, "signed", note="the class's, at the active bits", unit="steps")
+    return shared | {"counters": counters}

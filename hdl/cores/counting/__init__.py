@@ -1,0 +1,1 @@
+"""The recognizer with the counting memory. Its pooler is that of `recognizer/`."""

@@ -1,0 +1,5 @@
+# `digits-continual` behind the normaliser of `digits-raw`. Sized for an ECP5-25K.
+preset: digits-continual
+image: {height: 64, width: 64, bits: 8}
+normaliser: {height: 28, width: 28, bits: 4, spread: 0.225, aspect: half, deskew: true}
+hardware: {lanes: 16}
