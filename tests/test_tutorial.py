@@ -27,6 +27,7 @@ def test_the_tutorial_leads_from_scans_to_verified_verilog(tmp_path):
     printed = run_blocks(ROOT / "docs/tutorial.md", tmp_path, "sh|python")
     assert re.search(r"word\.png\W+2048\b", printed)
     assert "PASS: rtl/htm_top.v agrees with the golden model" in printed
+    assert re.search(r"2 0 4 8 .*\n +minus 1 7 0", printed)
     assert list(tmp_path.glob("build/**/*.html"))
 
 
