@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from htmtwin.analog.netlist import DIFFUSION_UM, Capacitor, Floats, Memristor, Part, Resistor, Transistor, Waves
+from htmtwin.analog.netlist import DIFFUSION_UM, Capacitor, Memristor, Part, Resistor, Transistor, Waves
+from htmtwin.arrays import Floats
 
 MEMRISTOR_UM2 = 4 * 0.18**2
 RESISTOR_UM2_PER_OHM = 0.35**2 / 2000

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from htmtwin.analog.corners import Process
+from htmtwin.arrays import Floats
 from htmtwin.design.analog import Analog
 
-Floats = NDArray[np.float64]
 GROUND = "0"
 NEVER_S = 1.0  # the end of a simulation that its host stops, since ngspice must be told one
 DIFFUSION_UM = 0.5  # the length of each drain and source

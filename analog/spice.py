@@ -24,7 +24,6 @@ from htmtwin.analog.netlist import (
     Bench,
     Block,
     Capacitor,
-    Floats,
     Instance,
     Memristor,
     Part,
@@ -36,6 +35,7 @@ from htmtwin.analog.netlist import (
     Waves,
     flatten,
 )
+from htmtwin.arrays import Floats
 from htmtwin.design.analog import Transistors
 from htmtwin.errors import InputError
 from htmtwin.files import cache_folder, replacing

@@ -9,8 +9,8 @@ from htmtwin.analog.corners import NOMINAL, Corner
 from htmtwin.analog.crossbar.chip import Chip
 from htmtwin.analog.crossbar.plan import SUPPLY_V, Plan
 from htmtwin.analog.crossbar.tile import Tile, control_pins, shunt_ohms, tile_instance
-from htmtwin.analog.netlist import NEVER_S, Bench, Floats, Source, numbered
-from htmtwin.arrays import Ints
+from htmtwin.analog.netlist import NEVER_S, Bench, Source, numbered
+from htmtwin.arrays import Floats, Ints
 from htmtwin.design.analog import Analog
 
 EDGE_S = 4e-9

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.polynomial import polynomial
 
 from htmtwin.analog.crossbar.plan import Plan
-from htmtwin.analog.netlist import Floats
-from htmtwin.arrays import Bools, Ints
+from htmtwin.arrays import Bools, Floats, Ints
 from htmtwin.design.device import Device, Pulses
 
 CLIPPED_PERCENTILE = 99

@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from htmtwin.analog.crossbar.chip import Chip, PulseResponse
 from htmtwin.analog.crossbar.plan import MIN_STEP_V, Plan
-from htmtwin.analog.netlist import Floats
-from htmtwin.arrays import Bytes, Ints
+from htmtwin.arrays import Bytes, Floats, Ints
 from htmtwin.compiled import compiled
 from htmtwin.design.device import Pulses
 

@@ -20,9 +20,8 @@ from htmtwin.analog.crossbar.benches import (
 )
 from htmtwin.analog.crossbar.chip import Chip
 from htmtwin.analog.crossbar.tile import Tile
-from htmtwin.analog.netlist import Floats
 from htmtwin.analog.spice import Stepper, stepping
-from htmtwin.arrays import Ints
+from htmtwin.arrays import Floats, Ints
 
 ACCEPTED_STEPS = 0.75  # of the converter's fine step
 MOST_TRIES = 24

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from htmtwin.analog.netlist import GROUND, Bench, Definition, Floats, Source, TextInstance
+from htmtwin.analog.netlist import GROUND, Bench, Definition, Source, TextInstance
 from htmtwin.analog.runner import simulate_all
+from htmtwin.arrays import Floats
 from htmtwin.design.analog import Analog
 from htmtwin.design.device import Device
 from htmtwin.errors import InputError

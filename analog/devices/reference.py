@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.integrate import solve_ivp
 
-from htmtwin.analog.netlist import GROUND, Bench, Floats, Memristor, Source
+from htmtwin.analog.netlist import GROUND, Bench, Memristor, Source
+from htmtwin.arrays import Floats
 from htmtwin.design.analog import Analog, Device
 
 MODELS = ("vteam", "yakopcic")

@@ -8,12 +8,12 @@ import numpy as np
 from htmtwin.analog import comparator
 from htmtwin.analog.corners import NOMINAL, Corner
 from htmtwin.analog.gates import bias_generator
-from htmtwin.analog.netlist import Bench, Floats, Part, ReadNoise, Source, numbered
+from htmtwin.analog.netlist import Bench, Part, ReadNoise, Source, numbered
 from htmtwin.analog.paper import blocks
 from htmtwin.analog.paper.chip import Chip
 from htmtwin.analog.paper.networks import ladder, tie_divider
 from htmtwin.analog.paper.plan import Plan
-from htmtwin.arrays import Ints
+from htmtwin.arrays import Floats, Ints
 
 CLEAR_FRAMES = 1  # a bench with memory cells begins by clearing them
 # Times within a frame, as shares of it.

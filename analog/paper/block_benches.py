@@ -6,7 +6,7 @@ import numpy as np
 
 from htmtwin.analog.comparator import zeroed_comparator
 from htmtwin.analog.corners import NOMINAL, Corner
-from htmtwin.analog.netlist import GROUND, Bench, Floats, Source, numbered
+from htmtwin.analog.netlist import GROUND, Bench, Source, numbered
 from htmtwin.analog.paper import blocks
 from htmtwin.analog.paper.benches import (
     CLEAR,
@@ -27,7 +27,7 @@ from htmtwin.analog.paper.benches import (
 )
 from htmtwin.analog.paper.chip import Chip
 from htmtwin.analog.paper.plan import Plan
-from htmtwin.arrays import Ints
+from htmtwin.arrays import Floats, Ints
 
 CELL_NODES = ("template", "level", "delta", "sum")
 READS = 1000

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from htmtwin.analog.netlist import Floats, Memristor
+from htmtwin.analog.netlist import Memristor
 from htmtwin.analog.paper.plan import Plan
-from htmtwin.arrays import Bools
+from htmtwin.arrays import Bools, Floats
 from htmtwin.errors import InputError
 
 MAX_DEVICES = 20_000_000

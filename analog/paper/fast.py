@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from htmtwin.analog.netlist import Floats
 from htmtwin.analog.paper.chip import Chip, Devices, log_normal
 from htmtwin.analog.paper.plan import XNOR_TRIP, Plan
 from htmtwin.analog.paper.readout import Readout
-from htmtwin.arrays import Bools, Ints
+from htmtwin.arrays import Bools, Floats, Ints
 from htmtwin.errors import InputError
 
 # The generic card's switches in the cell's read path, and what opening the sampling switches leaves on the capacitor.

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from htmtwin.analog.netlist import Floats
 from htmtwin.analog.paper.plan import Plan
-from htmtwin.arrays import Bools, Ints
+from htmtwin.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from htmtwin.analog.netlist import Floats
-from htmtwin.arrays import Bools, Ints
+from htmtwin.arrays import Bools, Floats, Ints
 from htmtwin.design import BlockDesign
 from htmtwin.errors import InputError
 from htmtwin.kinds import circuit_of

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from htmtwin.analog.corners import Corner
-from htmtwin.analog.netlist import Floats, Waves, numbered
+from htmtwin.analog.netlist import Waves, numbered
 from htmtwin.analog.paper.benches import CLEAR_FRAMES, sample_times, supply_v
 from htmtwin.analog.paper.plan import Plan
-from htmtwin.arrays import Ints
+from htmtwin.arrays import Floats, Ints
 
 UNDEFINED = -1
 LOGIC_LOW, LOGIC_HIGH = 0.3, 0.7

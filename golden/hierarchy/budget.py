@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from htmtwin.arrays import Bools, Ints
-from htmtwin.golden.hierarchy.kernels import Floats, rbf
+from htmtwin.arrays import Bools, Floats, Ints
+from htmtwin.golden.hierarchy.kernels import rbf
 from htmtwin.golden.hierarchy.workers import Workers, batches, stop_if_cancelled
 from htmtwin.progress import progress_bar
 

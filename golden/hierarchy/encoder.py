@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.extmath import randomized_range_finder
 
-from htmtwin.arrays import Ints
-from htmtwin.golden.hierarchy.kernels import Floats
+from htmtwin.arrays import Floats, Ints
 from htmtwin.golden.hierarchy.motion import moved, random_views
 from htmtwin.golden.hierarchy.network import Network
 from htmtwin.golden.hierarchy.workers import Workers, batches, serial_blas

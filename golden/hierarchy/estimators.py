@@ -12,11 +12,11 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from htmtwin.arrays import Floats
 from htmtwin.design import Design, HierarchyDesign, load_design, require_kind
 from htmtwin.design.hierarchy import Hierarchy, Level, values_per_image
 from htmtwin.errors import InputError
 from htmtwin.golden.hierarchy.encoder import Encoder, SizeScale, with_components
-from htmtwin.golden.hierarchy.kernels import Floats
 from htmtwin.golden.hierarchy.motion import MAX_VIEWS, random_views
 from htmtwin.golden.hierarchy.network import learn_network
 from htmtwin.golden.hierarchy.rows import PIXEL_TYPES, flatten, image_shape_of, unpack

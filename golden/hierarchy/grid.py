@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from htmtwin.arrays import Floats
 from htmtwin.design.hierarchy import Level
-from htmtwin.golden.hierarchy.kernels import Floats
 
 
 def fields(below: Floats, level: Level, beyond: Literal["edge"] | Floats) -> Floats:

@@ -4,12 +4,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
-from htmtwin.arrays import Ints
+from htmtwin.arrays import Floats, Ints
 from htmtwin.compiled import compiled
 
-Floats = NDArray[np.floating[Any]]
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 LOWEST = np.float32(-1e30)

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import affine_transform
 
+from htmtwin.arrays import Floats
 from htmtwin.design.hierarchy import Sweep
-from htmtwin.golden.hierarchy.kernels import Floats
 
 # One step of each sweep. The last four move the rim of a 32-pixel window by one or two pixels.
 STEPS: dict[Sweep, list[list[float]]] = {

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from htmtwin.arrays import Ints
+from htmtwin.arrays import Floats, Ints
 from htmtwin.design.hierarchy import Level, values_per_image
-from htmtwin.golden.hierarchy.kernels import Floats
 from htmtwin.golden.hierarchy.motion import moved, sweep
 from htmtwin.golden.hierarchy.node import Node, winners
 from htmtwin.golden.hierarchy.spatial import Reading, pooler_for

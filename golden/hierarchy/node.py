@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from htmtwin.arrays import Ints
+from htmtwin.arrays import Floats, Ints
 from htmtwin.design.hierarchy import Level
 from htmtwin.golden.hierarchy.grid import pooled
-from htmtwin.golden.hierarchy.kernels import Floats
 from htmtwin.golden.hierarchy.spatial import TINY, Reading, SpatialPooler
 from htmtwin.golden.hierarchy.temporal import NO_WINNER
 from htmtwin.golden.hierarchy.workers import batches

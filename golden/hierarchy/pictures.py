@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.utils.validation import check_is_fitted
 
+from htmtwin.arrays import Floats
 from htmtwin.golden.hierarchy.estimators import HierarchyClassifier, HierarchyTransformer
-from htmtwin.golden.hierarchy.kernels import Floats
 from htmtwin.golden.hierarchy.node import Node
 from htmtwin.golden.hierarchy.spatial import BLANK
 from htmtwin.plots import save_figure

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from htmtwin.arrays import Floats
 from htmtwin.errors import InputError
-from htmtwin.golden.hierarchy.kernels import Floats
 
 SIZE_COLUMNS = 2
 PIXEL_TYPES = [np.float32, np.float64, np.uint8, np.uint16]  # passed on without a copy

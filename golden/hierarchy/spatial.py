@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from htmtwin.arrays import Bools, Ints
+from htmtwin.arrays import Bools, Floats, Ints
 from htmtwin.design.hierarchy import Level
 from htmtwin.golden.hierarchy.grid import blurred, fields
-from htmtwin.golden.hierarchy.kernels import Floats, best_rows, best_sums, novel_rows
+from htmtwin.golden.hierarchy.kernels import best_rows, best_sums, novel_rows
 
 BLANK = 0  # in a stored tuple: a child with nothing in its field. Group g is stored as g + 1.
 TINY = np.float32(1e-30)

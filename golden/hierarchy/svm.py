@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.svm import SVC
 
-from htmtwin.arrays import Ints
+from htmtwin.arrays import Floats, Ints
 from htmtwin.design.hierarchy import MARGIN_TO_LOG_ODDS, SUPPORT_VECTORS
 from htmtwin.errors import InputError
 from htmtwin.golden.hierarchy.budget import fit_budgeted
-from htmtwin.golden.hierarchy.kernels import Floats, rbf
+from htmtwin.golden.hierarchy.kernels import rbf
 from htmtwin.golden.hierarchy.top import TopNode
 from htmtwin.golden.hierarchy.workers import Workers, batches, stop_if_cancelled
 from htmtwin.progress import announce

@@ -5,9 +5,8 @@ from collections import deque
 
 import numpy as np
 
-from htmtwin.arrays import Ints
+from htmtwin.arrays import Floats, Ints
 from htmtwin.design.hierarchy import Level
-from htmtwin.golden.hierarchy.kernels import Floats
 
 NO_WINNER = -1
 GREEDY_NEIGHBOURS = 3

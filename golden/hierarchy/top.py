@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from htmtwin.arrays import Ints
-from htmtwin.golden.hierarchy.kernels import Floats, best_sums
+from htmtwin.arrays import Floats, Ints
+from htmtwin.golden.hierarchy.kernels import best_sums
 from htmtwin.golden.hierarchy.workers import Workers, batches
 
 BELIEF_FLOOR = 0.01  # of a child's top belief, so that one child that disagrees cannot veto a coincidence

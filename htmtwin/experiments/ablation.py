@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from skimage.feature import hog
 
-from htmtwin.arrays import Ints
+from htmtwin.arrays import Floats, Ints
 from htmtwin.data import load_dataset
 from htmtwin.data.dataset import Dataset, Split
 from htmtwin.data.preprocess import to_windows
@@ -16,7 +16,6 @@ from htmtwin.design import HierarchyDesign, load_design, require_kind, with_keys
 from htmtwin.errors import InputError
 from htmtwin.experiments.outcome import Reproduction, Request, Row
 from htmtwin.golden.hierarchy import HierarchyClassifier, SvmTopNode, build_classifier, pack
-from htmtwin.golden.hierarchy.kernels import Floats
 from htmtwin.golden.hierarchy.rows import unpack
 from htmtwin.models.sizes import comparable_sizes, learn_sizes
 from htmtwin.progress import announce

@@ -11,8 +11,7 @@ from htmtwin.analog.crossbar import fast
 from htmtwin.analog.crossbar.chip import Chip, blank_chip, generator, programmed_chip
 from htmtwin.analog.crossbar.fast import ActiveRows
 from htmtwin.analog.crossbar.plan import Plan
-from htmtwin.analog.netlist import Floats
-from htmtwin.arrays import Ints
+from htmtwin.arrays import Floats, Ints
 from htmtwin.data.frames import choose_glyphs
 from htmtwin.data.preprocess import to_windows
 from htmtwin.data.sources import read_dataset

@@ -16,9 +16,8 @@ from htmtwin.analog.crossbar.chip import Chip
 from htmtwin.analog.crossbar.cost import LEFT_OUT, areas_mm2
 from htmtwin.analog.crossbar.fast import ActiveRows
 from htmtwin.analog.crossbar.tile import Tile
-from htmtwin.analog.netlist import Floats
 from htmtwin.analog.spice import netlist_text
-from htmtwin.arrays import Ints
+from htmtwin.arrays import Floats, Ints
 from htmtwin.data.frames import Workload
 from htmtwin.design import PipelineDesign
 from htmtwin.errors import InputError

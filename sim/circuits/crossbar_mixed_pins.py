@@ -10,8 +10,7 @@ from htmtwin.analog.crossbar.benches import IDLE, Phase, codes_in, input_pins, r
 from htmtwin.analog.crossbar.chip import Chip
 from htmtwin.analog.crossbar.plan import SUPPLY_V
 from htmtwin.analog.crossbar.tile import LARGEST_STEP_SHARE, SIDES, Tile
-from htmtwin.analog.netlist import Floats
-from htmtwin.arrays import Ints
+from htmtwin.arrays import Floats, Ints
 from htmtwin.compare import Comparison, Mismatch
 from htmtwin.sim.circuits.checks import Check, compare
 from htmtwin.sim.circuits.crossbar_trials import PULSE_TOLERANCE, TOLERANCE_STEPS

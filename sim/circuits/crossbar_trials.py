@@ -16,9 +16,9 @@ from htmtwin.analog.crossbar.loading import with_settings
 from htmtwin.analog.crossbar.periphery import WRITES
 from htmtwin.analog.crossbar.plan import Plan
 from htmtwin.analog.crossbar.tile import SIDES, Tile
-from htmtwin.analog.netlist import Bench, Floats
+from htmtwin.analog.netlist import Bench
 from htmtwin.analog.spice import simulate
-from htmtwin.arrays import Ints
+from htmtwin.arrays import Floats, Ints
 from htmtwin.compare import Comparison
 from htmtwin.errors import InputError
 from htmtwin.sim.circuits.checks import Check, compare_once

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from amaranth.lib import wiring
 
-from htmtwin.analog.netlist import Bench, Floats
-from htmtwin.arrays import Ints
+from htmtwin.analog.netlist import Bench
+from htmtwin.arrays import Floats, Ints
 from htmtwin.compare import Mismatch
 from htmtwin.data.frames import Workload
 from htmtwin.design import PipelineDesign

@@ -4,12 +4,11 @@ import re
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from htmtwin.analog.crossbar.measurements import roles
 from htmtwin.analog.crossbar.measurements.headings import MICROSIEMENS, OHMS, PLAIN, SECONDS, folded, parse_heading
 from htmtwin.analog.crossbar.measurements.roles import HOW_TO_CHOOSE, unit_of
-from htmtwin.arrays import Bools, Ints
+from htmtwin.arrays import Bools, Floats, Ints
 from htmtwin.data.formats.columns import Column, read_columns
 from htmtwin.design.device import Columns
 from htmtwin.errors import InputError
@@ -19,10 +18,8 @@ FARTHEST_READING = 10  # times the largest target
 NOISE_BELOW_ZERO = 0.1  # of the largest target
 SWEEP_LEVELS = 100  # with so many targets, their neighbours give the spread
 
-_Floats = NDArray[np.float64]
 
-
-def read_measurements(path: Path, chosen: Columns) -> _Floats:
+def read_measurements(path: Path, chosen: Columns) -> Floats:
     """Rows of age in seconds, and target and read conductance in µS. Without an age every age is 0."""
     columns = read_columns(path, roles.is_record, lambda row, below: roles.is_header(row, below, chosen))
     if not columns:
@@ -44,10 +41,10 @@ def read_measurements(path: Path, chosen: Columns) -> _Floats:
     _check_range(readings, lines, path)
     readings[:, 2] = readings[:, 2].clip(0)
     announce(f"{path}: {_described(readings)}, in {roles.names([*used, age] if age else used)}")
-    return readings
+    return np.asarray(readings)
 
 
-def _series(target: Column | None, read: Column, chosen_unit: str | None, *, wide: bool) -> _Floats:
+def _series(target: Column | None, read: Column, chosen_unit: str | None, *, wide: bool) -> Floats:
     """One column's rows of age, target and reading. A wide table may have gaps, which stay NaN.
 
     A column without a unit shares the other's if that is ohms, as do the many read columns of a wide table.
@@ -68,7 +65,7 @@ def _series(target: Column | None, read: Column, chosen_unit: str | None, *, wid
     return series
 
 
-def _column_us(column: Column, what: str, unit: str, shared_unit: str, *, wide: bool) -> _Floats:
+def _column_us(column: Column, what: str, unit: str, shared_unit: str, *, wide: bool) -> Floats:
     """A bare number is in µS, or in siemens if it is too small for that. A unit that is not known is never guessed."""
     values, heading = column.numbers(what, missing=wide, units=True), parse_heading(column.heading)
     unknown_words = not wide and (heading.words - PLAIN or heading.unit)
@@ -89,13 +86,13 @@ def _cell_units(column: Column, usual: str, allowed: dict[str, float]) -> list[s
     return [spellings[given] for given in column.units]
 
 
-def _microsiemens(values: _Floats, units: list[str]) -> _Floats:
+def _microsiemens(values: Floats, units: list[str]) -> Floats:
     sizes, resistance = np.array([MICROSIEMENS.get(unit) or OHMS[unit] for unit in units]), np.isin(units, list(OHMS))
     with np.errstate(divide="ignore"):
         return np.asarray(np.where(resistance, 1e6 / (values * sizes), values * sizes))
 
 
-def _seconds(column: Column, chosen_unit: str | None) -> _Floats:
+def _seconds(column: Column, chosen_unit: str | None) -> Floats:
     heading, values = parse_heading(column.heading), column.numbers("the age", units=True)
     unit = folded(chosen_unit or heading.unit or column.units[-1]) or ("s" if heading.words <= {"age", "value"} else "")
     if unit not in SECONDS:
@@ -108,7 +105,7 @@ def _seconds(column: Column, chosen_unit: str | None) -> _Floats:
     return np.asarray(values * [SECONDS[each] for each in _cell_units(column, unit, SECONDS)])
 
 
-def _with_a_spread(readings: _Floats, lines: Ints, path: Path, age: Column | None) -> Bools:
+def _with_a_spread(readings: Floats, lines: Ints, path: Path, age: Column | None) -> Bools:
     """Which readings to keep. A level that was read once would pass for exact, and a target of 0 Ω is no level."""
     pairs, pair_of, counts = np.unique(readings[:, :2], axis=0, return_inverse=True, return_counts=True)
     ages, age_of, targets = np.unique(pairs[:, 0], return_inverse=True, return_counts=True)
@@ -128,7 +125,7 @@ def _with_a_spread(readings: _Floats, lines: Ints, path: Path, age: Column | Non
     return kept
 
 
-def _check_range(readings: _Floats, lines: Ints, path: Path) -> None:
+def _check_range(readings: Floats, lines: Ints, path: Path) -> None:
     _, targets, reads = readings.T
     for wild, where in (
         (reads > FARTHEST_READING * targets.max(), "above every target; check its unit"),
@@ -140,7 +137,7 @@ def _check_range(readings: _Floats, lines: Ints, path: Path) -> None:
         raise InputError(f"{path}: every reading is far below the targets; check the read column's unit")
 
 
-def _described(readings: _Floats) -> str:
+def _described(readings: Floats) -> str:
     ages, levels = np.unique(readings[:, 0]), np.unique(readings[:, 1])
     when = f", at {len(ages):,} age(s) from {ages[0]:,.7g} to {ages[-1]:,.10g} s" if ages.any() else ", without ages"
     return f"{len(readings):,} readings of {len(levels):,} levels from {levels[0]:.4g} to {levels[-1]:.4g} µS{when}"

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from htmtwin.analog.crossbar.measurements import headings as known
 from htmtwin.analog.crossbar.measurements.headings import MICROSIEMENS, OHMS, SECONDS, folded, parse_heading
+from htmtwin.arrays import Floats
 from htmtwin.data.formats.columns import Column, quantity
 from htmtwin.data.formats.tables import Row, plain
 from htmtwin.design.device import Columns
@@ -117,9 +117,7 @@ def _preferred(columns: list[Column]) -> list[Column]:
     return in_siemens or in_ohms or columns
 
 
-def age_column(
-    columns: list[Column], used: list[Column], series: NDArray[np.float64], chosen: Columns
-) -> Column | None:
+def age_column(columns: list[Column], used: list[Column], series: Floats, chosen: Columns) -> Column | None:
     """Readings of several ages that are pooled hide the drift, so whatever could be a time is used or asked about."""
     if chosen.age:
         return None if chosen.age.lower() == "none" else _named(columns, "age", chosen.age)
@@ -148,7 +146,7 @@ def age_column(
     return ages[0] if ages else None
 
 
-def _looks_like_ages(column: Column, series: NDArray[np.float64]) -> bool:
+def _looks_like_ages(column: Column, series: Floats) -> bool:
     """Whether each of its values has a like share of most targets, and they are no plain count or show a drift."""
     known_rows = np.isfinite(series).all(axis=1)
     _, targets, reads = series[known_rows].T
@@ -162,7 +160,7 @@ def _looks_like_ages(column: Column, series: NDArray[np.float64]) -> bool:
     return _drifts(np.split((reads - targets)[np.argsort(group, kind="stable")], np.cumsum(sizes)[:-1]))
 
 
-def _drifts_with(column: Column, series: NDArray[np.float64]) -> bool:
+def _drifts_with(column: Column, series: Floats) -> bool:
     """Whether each target's readings move or spread with a column that, like a clock, seldom repeats a number.
 
     A row's number is no such column, and nor is one that was worked out from the readings.
@@ -182,7 +180,7 @@ def _drifts_with(column: Column, series: NDArray[np.float64]) -> bool:
     return any(each.pvalue < CHANCE for each in trends) and all(abs(each.statistic) < 0.999 for each in trends)
 
 
-def check_no_drift(reads: list[Column], series: list[NDArray[np.float64]]) -> None:
+def check_no_drift(reads: list[Column], series: list[Floats]) -> None:
     """Numbered read columns are pooled, which is wrong if they were read one after another."""
     if _drifts([errors[np.isfinite(errors)] for errors in (each[:, 2] - each[:, 1] for each in series)]):
         raise InputError(
@@ -191,7 +189,7 @@ def check_no_drift(reads: list[Column], series: list[NDArray[np.float64]]) -> No
         )
 
 
-def _drifts(errors: list[NDArray[np.float64]]) -> bool:
+def _drifts(errors: list[Floats]) -> bool:
     """Whether groups of errors differ in their middle or their size, by a rank test that outliers cannot sway."""
     from scipy.stats import kruskal
 

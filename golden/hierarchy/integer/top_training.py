@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from htmtwin.arrays import Ints
+from htmtwin.arrays import Floats, Ints
 from htmtwin.design.hierarchy_integer import IntegerHierarchyDesign
 from htmtwin.golden.hierarchy.budget import BudgetedSvm, fit_budgeted, refined
 from htmtwin.golden.hierarchy.encoder import PCA_IMAGES, principal_axes
 from htmtwin.golden.hierarchy.integer.pipeline import State, level_maps, pooled_beliefs
-from htmtwin.golden.hierarchy.kernels import Floats, rbf
+from htmtwin.golden.hierarchy.kernels import rbf
 from htmtwin.golden.hierarchy.motion import MAX_VIEWS, moved, random_views
 from htmtwin.golden.hierarchy.workers import Workers, batches
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from htmtwin.arrays import Ints
+from htmtwin.arrays import Floats, Ints
 from htmtwin.design.hierarchy import MAX_COINCIDENCES, Level
 from htmtwin.design.hierarchy_integer import IntegerHierarchyDesign, Layer
 from htmtwin.errors import InputError
@@ -13,7 +13,6 @@ from htmtwin.golden.checks import check_frames, check_labels
 from htmtwin.golden.hierarchy.integer.levels import merge
 from htmtwin.golden.hierarchy.integer.pipeline import State, level_maps
 from htmtwin.golden.hierarchy.integer.top_training import learn_top, rounded
-from htmtwin.golden.hierarchy.kernels import Floats
 from htmtwin.golden.hierarchy.network import Network, learn_node
 from htmtwin.golden.hierarchy.node import Node
 from htmtwin.golden.hierarchy.spatial import BLANK, pooler_for

@@ -3,14 +3,14 @@
 import numpy as np
 
 from htmtwin.analog.corners import Corner
-from htmtwin.analog.netlist import Bench, Floats, Memristor, Waves, flatten, numbered
+from htmtwin.analog.netlist import Bench, Memristor, Waves, flatten, numbered
 from htmtwin.analog.paper.benches import CLEAR_FRAMES, sample_times, supply_v
 from htmtwin.analog.paper.block_benches import RAMP_FRAMES, Staircase, matcher_patterns
 from htmtwin.analog.paper.chip import Chip
 from htmtwin.analog.paper.margins import ideal_margins
 from htmtwin.analog.paper.plan import Plan
 from htmtwin.analog.paper.readout import UNDEFINED, Readout, logic, read_chain
-from htmtwin.arrays import Ints
+from htmtwin.arrays import Floats, Ints
 from htmtwin.design.analog import MAX_DEAD_BAND
 from htmtwin.golden.block import BlockPipeline, hebbian_step
 from htmtwin.sim.circuits.checks import Check, compare
@@ -158,7 +158,8 @@ def _check_read_only(bench: Bench, waves: Waves) -> Check:
     parts = ((".".join((*path, part.name)), part) for path, part in flatten(bench.parts))
     devices = {name: part for name, part in parts if isinstance(part, Memristor) and not part.storage}
     if not bench.frozen:
-        return _unmoved("chain", "states of read-only devices", [np.ptp(waves.states[name]) for name in devices])
+        moved = [float(np.ptp(waves.states[name])) for name in devices]
+        return _unmoved("chain", "states of read-only devices", moved)
     turn_on_v, turn_off_v = bench.analog.device.thresholds_v
     shares = np.array(
         [
