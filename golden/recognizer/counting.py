@@ -34,7 +34,7 @@ class CountingPipeline(RecognizerPipeline):
     def __init__(self, design: CountingDesign) -> None:
         super().__init__(design)
         bits = np.arange(design.code_bits)
-        self._offsets = sum((bits >> at & 1) << DRAW_BITS - 1 - at for at in range(DRAW_BITS))
+        self._offsets = np.sum([(bits >> at & 1) << DRAW_BITS - 1 - at for at in range(DRAW_BITS)], axis=0)
         self._rises = np.array(design.memory.rises)
 
     def train(self, images: Ints, labels: Ints) -> dict[str, Ints]:
