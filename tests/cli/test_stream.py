@@ -86,6 +86,7 @@ def test_an_empty_cell_keeps_its_row_and_a_spike_names_its_line(htmtwin):
             "Boiler 2024-01-30\n\nZeit;Wert",
             lambda at, time, value: f"{time:%d.%m.%Y %H:%M};{value}".replace(".5", ",5"),
         ),
+        ("timestamp,value", lambda at, time, value: f"{time.day} {time:%b %Y %H:%M:%S},{value}"),
         ("date,time,level", lambda at, time, value: f"{time:%m/%d/%Y},{time:%I:%M %p},{value}"),
         ("value,when,status", lambda at, time, value: f"{value} C,{time:%Y-%m-%dT%H:%M:%S}+01:00,ok"),
         (

@@ -134,7 +134,10 @@ def read_rows(entry: Entry) -> Iterator[Row]:
     ):
         lines = _bounded_lines(text, entry.where)
         head = list(itertools.islice(lines, HEAD_LINES))
-        dialect = clevercsv.Sniffer().sniff("".join(head)[:DIALECT_SAMPLE], list(SEPARATORS))
+        # Under a first line such as 'time,value', the spaces are inside cells, as in a date.
+        unspaced = head and re.fullmatch(r"\S+[,;|]\S+\s*", head[0])
+        separators = list(SEPARATORS.replace(" ", "") if unspaced else SEPARATORS)
+        dialect = clevercsv.Sniffer().sniff("".join(head)[:DIALECT_SAMPLE], separators)
         separator = (dialect and dialect.delimiter) or ","
         reader = csv.reader(itertools.chain(head, lines), delimiter=separator, skipinitialspace=True)
         for cells in reader:
