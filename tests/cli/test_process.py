@@ -28,7 +28,8 @@ def wait_until(condition, process):
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_leaves_no_simulator_and_no_partial_file(how, tmp_path):
-    with start(tmp_path, "sim", "tiny", "--set", "image.width=90", "--train", "100000", "--out", "run") as process:
+    endless = ("--set", "image.width=90", "--train", "100000", "--simulator", "icarus")
+    with start(tmp_path, "sim", "tiny", *endless, "--out", "run") as process:
         wait_until(lambda: list(tmp_path.glob("run/.partial*.jsonl")), process)
         simulators = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(how)
