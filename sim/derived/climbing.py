@@ -1,21 +1,23 @@
 """Trying frames under one state, and climbing from the best of them toward open goals."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from htmtwin.arrays import Bools, Ints
-from htmtwin.hdl.interface import Operation
+from htmtwin.hdl.interface import Operation, StateArray
 from htmtwin.sim.derived.extremes import Situation
 from htmtwin.sim.derived.goals import Aim, Goals
 from htmtwin.sim.derived.reference import FAR
 from htmtwin.sim.derived.trials import NAME, Trial, Trials
+from htmtwin.sim.stimulus.patterns import random_values
 from htmtwin.sim.stimulus.steps import Commands, Step
 from htmtwin.sim.stimulus.traffic import Traffic
 
-STEPS_WITHOUT_GAIN = 24
+STEPS_WITHOUT_GAIN, SECANT_STEPS = 24, 6
 # How much likelier a goal is to be chosen if it was never reached, and if frames differ in how near they come to it.
 UNREACHED_WEIGHT, SLOPE_WEIGHT = 100, 5
 
@@ -108,6 +110,42 @@ class Climber:
             must_measure = trial.kept and not must_measure
             if trial.levels[goal] == self._goals.targets[goal]:  # reached, but its fault does not show
                 without_gain += 2
+
+    def solve(self, goal: int, registers: dict[int, StateArray], free: Sequence[int]) -> list[int]:
+        """Give `registers` random values, and move each of the `free` addresses to where an equality should hold.
+
+        Small changes seldom hit one value in a million, but a gap that is linear in a register gives it away. Returns
+        the addresses that moved the gap.
+        """
+        random, batch, moved = self._random, self._traffic.frames(1, well_formed=True), []
+        values = {
+            address: int(random.integers(each.lowest, each.highest + 1)) >> int(random.integers(3))
+            for address, each in registers.items()
+        }
+
+        def gap(changes: dict[int, int]) -> int:
+            # While the registers are being written, the comparison sees values that nothing uses.
+            return 1 - int(self._trials.attempt(Case(batch, values | changes).steps, goal, unwatched=1).scores[goal])
+
+        for address in free:
+            array = registers[address]
+            value, step = values[address], max(1, array.highest >> 6)
+            last = gap({address: value})
+            for _ in range(SECANT_STEPS):
+                following = min(max(value + step, array.lowest), array.highest)
+                if not last or following == value or (now := gap({address: following})) == last:
+                    break
+                value, last, step = following, now, round(now * (following - value) / (last - now))
+                moved.append(address)
+            # The other registers may hide the tie, so it is tried with them at their limits.
+            for _ in range(STEPS_WITHOUT_GAIN):
+                if last or address not in moved or len(free) == len(registers) or not self._goals.open[goal]:
+                    break
+                others = {
+                    at: int(random_values(random, each, 1)[0]) for at, each in registers.items() if at not in free
+                }
+                gap(others | {address: value})
+        return sorted(set(moved))
 
     def _varied(self, case: Case, addresses: Ints | None, gap: int) -> Case:
         """With other frames, or with one more value written: mostly at one of the `addresses` that they use."""

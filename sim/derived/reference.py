@@ -59,11 +59,18 @@ class Reference:
         for burst in bursts:
             self._play(burst, None, 0)
 
-    def measure(self, bursts: Sequence[Burst], position: int, probes: Ints) -> tuple[list[Log], NDArray[Any]]:
-        """The logs of bursts, and what these probes showed during them. It overwrites the following positions."""
+    def measure(
+        self, bursts: Sequence[Burst], position: int, probes: Ints, unwatched: int = 0
+    ) -> tuple[list[Log], NDArray[Any]]:
+        """The logs of bursts, and what these probes showed after the first `unwatched`.
+
+        It overwrites the following positions.
+        """
         self._watched[: len(probes)], self._seen[:] = probes, self._unseen
         logs = [
-            self._play(burst, None if done else position, position + done + 1, watched=len(probes))
+            self._play(
+                burst, None if done else position, position + done + 1, watched=len(probes) * (done >= unwatched)
+            )
             for done, burst in enumerate(bursts)
         ]
         return logs, self._seen.copy().view(SEEN)

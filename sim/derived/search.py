@@ -8,6 +8,7 @@ import numpy as np
 
 from htmtwin.arrays import Ints
 from htmtwin.hdl.interface import Operation, StateArray
+from htmtwin.hdl.probes import Kind, Probe
 from htmtwin.sim.cores.control import State
 from htmtwin.sim.derived.climbing import Case, Climber
 from htmtwin.sim.derived.cuts import Cutter
@@ -25,7 +26,8 @@ MOST_REPLAYED = 17 * 10**9
 ROUNDS, FIRST_FRAMES, GOLDEN_TRIES = 48, 32, 16_000
 # An array of a few values is taken for registers, any of which may count. A small one is quick to load again.
 FEW_VALUES, SMALL_ARRAY = 4, 10_000
-LONGEST_RUN = 2048
+LONGEST_RUN, SOLVER_STARTS = 2048, 200
+WIDE_RANGE, SOLVER_EFFORT = 1 << 14, 10**10
 NO_WRITES = Commands.of(Operation.WRITE).take(slice(0))
 
 
@@ -66,6 +68,7 @@ class Search:
             self._climber.forget()
         self._rounds(0.85 * trials.budget)
         self._clears_and_resets()
+        self._last_equalities()
 
     def _clears_and_resets(self) -> None:
         """A state that only a load can bring back must outlast the resets, since a blank core hides their faults."""
@@ -78,6 +81,17 @@ class Search:
         if clears_last:
             self._ordinary_traffic(wipe=True)
             cutter.cut(cutter.clearing, 0.03 * trials.budget)
+
+    def _last_equalities(self) -> None:
+        """Solve for the registers' values at which each ordering that is still open would tie."""
+        goals, trials, end = self._goals, self._trials, self._trials.effort + SOLVER_EFFORT
+        few = (array for array in self._arrays if array.addresses.size <= FEW_VALUES)
+        registers = {int(address): array for array in few for address in array.addresses.flat}
+        free = {int(goal): [*registers] for goal in goals.aimed[Aim.EQUAL] if _seldom_ties(goals.all[goal].probe)}
+        for start, goal in itertools.product(range(SOLVER_STARTS), free):
+            if goals.open[goal] and free[goal] and trials.effort < end:
+                moved = self._climber.solve(goal, registers, free[goal])
+                free[goal] = free[goal] if start else moved
 
     def _change(self, start: State, changed: State) -> Commands:
         """Writes that bring the small arrays to `start`, and then change some arrays. The rest stay as they are."""
@@ -164,3 +178,8 @@ class Search:
             for address, value in itertools.product(array.addresses.ravel().tolist(), sorted(values)):
                 case = Case(self._traffic.frames(2, well_formed=True), {address: value - 1})
                 self._trials.attempt([*case.steps, self._traffic.reads(np.array([address]))])
+
+
+def _seldom_ties(probe: Probe) -> bool:
+    """Whether it is an ordering, and not a subtraction, of values too wide to be equal by chance."""
+    return probe.kind == Kind.ORDER and len(probe.nets) == 1 and probe.range[1] - probe.range[0] > WIDE_RANGE

@@ -73,11 +73,11 @@ class Trials:
         self._allowance += share * self.budget
         self._most_a_trial, self._next_try[:] = most_a_trial * self.budget, 0
 
-    def attempt(self, steps: Sequence[Step], wanted: int | None = None) -> Trial:
+    def attempt(self, steps: Sequence[Step], wanted: int | None = None, unwatched: int = 0) -> Trial:
         """Try steps. The fault of the `wanted` goal is tried whatever that costs, and others as effort allows."""
         self._on_progress(min(100, int(100 * self.effort / self.budget)))
         goals, bursts = self._goals, [self._core.burst(step) for step in steps]
-        trial = self._measure(steps, bursts, np.unique(goals.probes[goals.open]))
+        trial = self._measure(steps, bursts, np.unique(goals.probes[goals.open]), unwatched)
         self.count, self._allowance = self.count + 1, self._allowance + trial.effort / 3
         record = trial.levels > goals.reached
         goals.reached[record] = trial.levels[record]
@@ -112,8 +112,8 @@ class Trials:
             self._oracle.restore(state)
             self.steps, self.clocks = self.steps[:length], clocks
 
-    def _measure(self, steps: Sequence[Step], bursts: Sequence[Burst], probes: Ints) -> Trial:
-        logs, seen = self._reference.measure(bursts, len(self.steps), probes)
+    def _measure(self, steps: Sequence[Step], bursts: Sequence[Burst], probes: Ints, unwatched: int = 0) -> Trial:
+        logs, seen = self._reference.measure(bursts, len(self.steps), probes, unwatched)
         if logs[-1].fault:
             self.steps += steps
             raise ReferenceFailed
