@@ -1,4 +1,4 @@
-# `digits-continual` behind the normaliser of `digits-raw`. Sized for an ECP5-25K.
+# `digits-continual` behind the normaliser of `digits-raw`.
 preset: digits-continual
 image: {height: 64, width: 64, bits: 8}
 normaliser: {height: 28, width: 28, bits: 4, spread: 0.225, aspect: half, deskew: true}
