@@ -62,8 +62,9 @@ def suitable_simulators(
 ) -> list[SimulatorName]:
     """The fast simulator if Icarus would be slow over these frames and rounds of traffic; then Icarus in any case.
 
-    Icarus spares a large design its derived cases, which only our `own` export may go without.
+    Icarus spares a large design its derived cases, which only our `own` export of our own kinds may go without.
     """
+    own = own and not core.design.resolved().get("package")
     spared = not own and rounds is None and traffic_for(core, Oracle(core), None, 0).is_large
     frames += TRAFFIC_FRAMES if rounds is None else rounds * FRAMES_A_ROUND
     clocks = frames * core.max_stall_cycles // 2 + COMMAND_CLOCKS * len(core.control.addresses if core.control else ())

@@ -123,5 +123,8 @@ def test_the_fast_simulator_is_chosen_where_icarus_would_be_slow(tmp_path, monke
     assert chosen("word", 200, 10_000) == chosen("digits-tiny", 340) == chosen("hierarchy-tiny", 390) == "fast"
     sources = Sources.of(tmp_path / "top.v")
     assert suitable_simulators(frame_core(load_design("word")), 2, None, sources, own=False)[0] == "fast"
+    theirs = frame_core(load_design("word"))
+    theirs.design = theirs.design.model_copy(update={"kind": "mine", "package": "my-package"})
+    assert suitable_simulators(theirs, 2, None, sources)[0] == "fast"
     monkeypatch.setattr("htmtwin.tools.find", lambda tool: None)
     assert chosen("digits-tiny", 340) == "icarus"
