@@ -14,6 +14,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 
+from htmtwin.arrays import Ints
 from htmtwin.errors import InputError
 from htmtwin.files import cache_folder
 from htmtwin.hdl.interface import Operation
@@ -22,7 +23,7 @@ from htmtwin.hdl.probes.netlist import Netlist
 from htmtwin.hdl.probes.verilog import probed_verilog
 from htmtwin.progress import progress_bar
 from htmtwin.sim.cores.base import AnyCore
-from htmtwin.sim.derived.addresses import edge_addresses
+from htmtwin.sim.derived.addresses import edge_addresses, near_misses
 from htmtwin.sim.derived.goals import Goals
 from htmtwin.sim.derived.reference import running_reference
 from htmtwin.sim.derived.search import Search
@@ -85,8 +86,7 @@ def derive_cases(core: AnyCore, oracle: Oracle, *, show_progress: bool = False) 
                 core, scoreboard, reference, goals, len(netlist.cells), lambda done: bar.update(done - bar.n)
             )
             with contextlib.suppress(ReferenceFailed):
-                bins += _try_addresses(traffic, trials) if core.control else []
-                Search(traffic, trials, goals).run()
+                bins = _find(traffic, trials, goals)
         return DerivedCases(trials.steps, bins + _bins(goals), goals.unreached(), goals.without_effect())
 
     sources = [hashlib.sha256(path.read_bytes()).hexdigest() for path in _STIMULUS_SOURCES]
@@ -96,16 +96,27 @@ def derive_cases(core: AnyCore, oracle: Oracle, *, show_progress: bool = False) 
     return cases
 
 
-def _try_addresses(traffic: Traffic, trials: Trials) -> list[Bin]:
-    """Write to and read each edge. An address that the reference takes, though it is unmapped, is padding."""
-    corners, outside = edge_addresses(traffic.control)
+def _try_addresses(traffic: Traffic, trials: Trials, mapped: Ints, outside: Ints) -> int:
+    """Write to these and read them, and give their number. An unmapped one that the reference takes is padding."""
     if len(outside):
         (log,) = trials.look([traffic.reads(outside)]).logs
         outside = outside[log.events[traffic.control.sink].numbers("tuser") != 0]
-    addresses = np.append(corners, outside)
-    writes = Commands.of(Operation.WRITE, addresses, traffic.values(np.resize(corners, len(addresses))) | 1)
+    addresses = np.append(mapped, outside)
+    writes = Commands.of(Operation.WRITE, addresses, traffic.values(np.resize(mapped, len(addresses))) | 1)
     trials.play([Step(commands=writes + Commands.of(Operation.READ, addresses), name="the ends of each address range")])
-    return [Bin("address_edges", len(addresses), len(addresses), "addresses at the end of a range, or one past it")]
+    return len(addresses)
+
+
+def _find(traffic: Traffic, trials: Trials, goals: Goals) -> list[Bin]:
+    """Run the search. The addresses at the very ends go first, so that a short case shows the likeliest fault."""
+    if (control := traffic.core.control) is None:
+        Search(traffic, trials, goals).run()
+        return []
+    corners, beside = edge_addresses(control)
+    count = _try_addresses(traffic, trials, corners, beside)
+    Search(traffic, trials, goals).run()
+    count += _try_addresses(traffic, trials, corners[:1], np.setdiff1d(near_misses(control), beside)) - 1
+    return [Bin("address_edges", count, count, "addresses at the end of a range, or unmapped and near one")]
 
 
 def _bins(goals: Goals) -> list[Bin]:

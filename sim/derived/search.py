@@ -15,7 +15,7 @@ from htmtwin.sim.derived.cuts import Cutter
 from htmtwin.sim.derived.extremes import extreme_situations
 from htmtwin.sim.derived.goals import Aim, Goals
 from htmtwin.sim.derived.trials import NAME, Trials
-from htmtwin.sim.stimulus.patterns import extreme_arrays
+from htmtwin.sim.stimulus.patterns import extreme_arrays, random_values
 from htmtwin.sim.stimulus.steps import Commands, Step
 from htmtwin.sim.stimulus.traffic import Traffic
 
@@ -28,6 +28,7 @@ ROUNDS, FIRST_FRAMES, GOLDEN_TRIES = 48, 32, 16_000
 FEW_VALUES, SMALL_ARRAY = 4, 10_000
 LONGEST_RUN, SOLVER_STARTS = 2048, 200
 WIDE_RANGE, SOLVER_EFFORT = 1 << 14, 10**10
+LEARNING_CASES, LEARNING_EFFORT = 320, 7 * 10**9
 NO_WRITES = Commands.of(Operation.WRITE).take(slice(0))
 
 
@@ -69,6 +70,7 @@ class Search:
         self._rounds(0.85 * trials.budget)
         self._clears_and_resets()
         self._last_equalities()
+        self._learning_from_any_value()
 
     def _clears_and_resets(self) -> None:
         """A state that only a load can bring back must outlast the resets, since a blank core hides their faults."""
@@ -92,6 +94,18 @@ class Search:
             if goals.open[goal] and free[goal] and trials.effort < end:
                 moved = self._climber.solve(goal, registers, free[goal])
                 free[goal] = free[goal] if start else moved
+
+    def _learning_from_any_value(self) -> None:
+        """What a frame will move in one array first gets any values, so that each copy of a rule meets many."""
+        traffic, trials, oracle, random = self._traffic, self._trials, self._oracle, self._random
+        sizes, end = np.array([array.addresses.size for array in self._arrays]), trials.effort + LEARNING_EFFORT
+        for _ in range(LEARNING_CASES if self._arrays and traffic.rebuilds else 0):
+            array = self._arrays[random.choice(len(sizes), p=sizes / sizes.sum())]
+            batch = traffic.frames(1, well_formed=True)
+            moved = array.addresses[oracle.peek(batch)[1][array.name] != oracle.snapshot()[array.name]]
+            if len(moved) and trials.effort < end:
+                values = random_values(random, array, len(moved))
+                trials.attempt(Case(batch, dict(zip(moved.tolist(), values.tolist(), strict=True))).steps, keep=True)
 
     def _change(self, start: State, changed: State) -> Commands:
         """Writes that bring the small arrays to `start`, and then change some arrays. The rest stay as they are."""

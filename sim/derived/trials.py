@@ -73,7 +73,9 @@ class Trials:
         self._allowance += share * self.budget
         self._most_a_trial, self._next_try[:] = most_a_trial * self.budget, 0
 
-    def attempt(self, steps: Sequence[Step], wanted: int | None = None, unwatched: int = 0) -> Trial:
+    def attempt(
+        self, steps: Sequence[Step], wanted: int | None = None, *, unwatched: int = 0, keep: bool = False
+    ) -> Trial:
         """Try steps. The fault of the `wanted` goal is tried whatever that costs, and others as effort allows."""
         self._on_progress(min(100, int(100 * self.effort / self.budget)))
         goals, bursts = self._goals, [self._core.burst(step) for step in steps]
@@ -83,7 +85,7 @@ class Trials:
         goals.reached[record] = trial.levels[record]
         self._times_due[record] = self._next_try[record] = goals.failures[record] = 0
         shown = [self._show(goal, steps, bursts, trial) for goal in self._due(trial, wanted)]
-        if record.any() or any(shown):
+        if keep or record.any() or any(shown):
             self._keep(steps, trial)
             return replace(trial, kept=True)
         return trial

@@ -25,7 +25,7 @@ from htmtwin.sim.bench.verilator import build_fast
 from htmtwin.sim.check import Check, Options
 from htmtwin.sim.cores.frames import frame_core
 from htmtwin.sim.derived import derive_cases
-from htmtwin.sim.derived.addresses import edge_addresses
+from htmtwin.sim.derived.addresses import edge_addresses, near_misses
 from htmtwin.sim.derived.goals import Goals
 from htmtwin.sim.derived.reference import running_reference
 from htmtwin.sim.oracle import Oracle
@@ -112,6 +112,10 @@ def test_addresses_are_tried_at_each_end_of_each_axis_and_one_past():
     assert {codebook[0, 0], codebook[0, -1], codebook[-1, 0], codebook[-1, -1]} <= set(corners)
     assert {codebook[0, -1] + 1, codebook[-1, -1] + 1} <= set(outside)
     assert not np.isin(outside, control.addresses).any()
+    # The counters lie in banks, so their ranges also end in the middle of the array. A row takes 32 addresses.
+    rows = np.unique(control.addresses[control.addresses >= control.arrays[1].addresses.min()] >> 5)
+    bank_ends = np.setdiff1d(rows + 1, rows) << 5
+    assert len(bank_ends) > 2 and {*bank_ends[bank_ends < 1 << control.address_bits]} <= {*near_misses(control)}
 
 
 # A pattern in the Verilog of `digits-tiny`, and what replaces its group.
