@@ -23,6 +23,8 @@ from htmtwin.sim.stimulus.steps import Step
 
 # Idle clocks whose lines push all earlier ones out of the simulator's file buffer.
 FLUSHING_CYCLES = 1 << 14
+# The prover needs only a guess from the inputs, and gates are slow to simulate.
+INPUT_CYCLES = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -71,12 +73,13 @@ class Baseline:
         return replace(self._model, command=[*self._model.command, plusarg])
 
     def inputs(self, scratch: Path) -> Bytes:
-        """The bits on the design's inputs, a row for each clock of the check."""
+        """The bits on the design's inputs, a row for each clock of the check's start."""
+        logs = [log for log in self._recorder.logs if log.start < INPUT_CYCLES]
         with replace(self._with("+inputs=inputs.txt"), folder=scratch).start() as session:
-            for burst in [*self._recorder.bursts, Burst(settle=FLUSHING_CYCLES)]:
+            for burst in [*self._recorder.bursts[: len(logs)], Burst(settle=FLUSHING_CYCLES)]:
                 require_running(session.play(burst))
         text = np.fromfile(scratch / "inputs.txt", np.uint8)
-        width, clocks = int(np.argmax(text == ord("\n"))), self._recorder.logs[-1].end
+        width, clocks = int(np.argmax(text == ord("\n"))), logs[-1].end
         return text[: clocks * (width + 1)].reshape(clocks, width + 1)[:, :width] & np.uint8(1)
 
     def suspects(self, numbers: Iterable[int]) -> Iterator[int]:
@@ -87,31 +90,42 @@ class Baseline:
         """
         group, start, is_whole = [number for number in numbers if number in self.acts_at], 0, True
         while group:
-            if (index := self._first_difference(group, start)) is None:
+            if (index := self._first_difference(group, range(start, len(self._judged)))) is None:
                 if is_whole:
                     return
                 start, is_whole = 0, True
                 continue
-            # The cause is nearly always recent. Damage that was done earlier is found when the run is repeated whole.
-            back, since = 0, self._recorder.checkpoint_before(index)
-            while since and self._first_difference(group, since, index + 1) is None:
-                since = self._recorder.checkpoint_before(index, back := 4 * back + 1)
             if not (acting := [number for number in group if self._acts_in[number] <= index]):
                 raise SimulationBroke("a run differed from the recorded one before any fault had acted")
-            yield from (found := self._to_blame(acting, since, index + 1))
+            lead_ins = (each for each in self._lead_ins(index) if self._first_difference(acting, each) is not None)
+            yield from (found := self._to_blame(acting, next(lead_ins, range(start, index + 1))))
+            # Damage that the others have done so far is lost here, and found when the run is repeated whole.
             group = [number for number in group if number not in found]
             start, is_whole = self._recorder.checkpoint_before(index), False
 
-    def _first_difference(self, group: Sequence[int], start: int, stop: int | None = None) -> int | None:
-        recorder = self._recorder
-        start = max(start, recorder.checkpoint_before(min(self._acts_in[number] for number in group)))
-        return next((at for at, log in recorder.replay(group, start, stop) if not _same(log, recorder.logs[at])), None)
+    def _lead_ins(self, index: int) -> Iterator[list[int]]:
+        """Ever longer runs of steps up to this one. Steps that only read are slow and seldom do damage."""
+        since, back, last = index, 0, self._recorder.checkpoint_before(index)
+        while since:
+            since, back = self._recorder.checkpoint_before(index, back), 4 * back + 1
+            yield [at for at in range(since, index + 1) if at == since or at >= last or not self._reads(at)]
 
-    def _to_blame(self, group: list[int], start: int, stop: int) -> list[int]:
-        """Of a group that changes the ports, those that do so alone; or all, if it takes several."""
+    def _reads(self, index: int) -> bool:
+        step = self._judged[index].step
+        return bool(step.commands and not (step.commands.changing.any() or step.frames or step.reset_cycles))
+
+    def _first_difference(self, group: Sequence[int], indexes: Sequence[int]) -> int | None:
+        recorder = self._recorder
+        if (acts := recorder.checkpoint_before(min(self._acts_in[number] for number in group))) > indexes[0]:
+            indexes = [acts, *(at for at in indexes if at > acts)]
+        logs = zip(indexes, recorder.replay(group, indexes, quick=True), strict=True)
+        return next((at for at, log in logs if not _same(log, recorder.logs[at])), None)
+
+    def _to_blame(self, group: list[int], indexes: Sequence[int]) -> list[int]:
+        """Of a group that changes the ports in these steps, those that do so alone; or all, if it takes several."""
         halves = (group[::2], group[1::2]) if len(group) > 1 else ()
-        guilty = [half for half in halves if self._first_difference(half, start, stop) is not None]
-        return [number for half in guilty for number in self._to_blame(half, start, stop)] or group
+        guilty = [half for half in halves if self._first_difference(half, indexes) is not None]
+        return [number for half in guilty for number in self._to_blame(half, indexes)] or group
 
     def check(self, number: int) -> Outcome:
         """What the check makes of a mutant that acts.
@@ -119,7 +133,8 @@ class Baseline:
         While its ports do as the original's did, the check would send it the same steps and give the same verdicts.
         """
         recorder = self._recorder
-        for index, log in recorder.replay([number], recorder.checkpoint_before(self._acts_in[number])):
+        indexes = range(recorder.checkpoint_before(self._acts_in[number]), len(self._judged))
+        for index, log in zip(indexes, recorder.replay([number], indexes), strict=True):
             if _same(log, original := recorder.logs[index]):
                 continue
             judged = self._judged[index]
@@ -140,11 +155,11 @@ class Baseline:
 
 
 def _same(log: Log, other: Log, *, data: bool = True) -> bool:
-    if (log.fault, log.end) != (other.fault, other.end):
+    if (log.fault, log.end - log.start) != (other.fault, other.end - other.start):
         return False
     for name, events in log.events.items():
         theirs = other.events[name]
-        if events.stalls != theirs.stalls or not np.array_equal(events.cycles, theirs.cycles):
+        if events.stalls != theirs.stalls or not np.array_equal(events.cycles - log.start, theirs.cycles - other.start):
             return False
         if data and not all(np.array_equal(column, theirs.columns[field]) for field, column in events.columns.items()):
             return False

@@ -70,14 +70,18 @@ class Recorder:
         """The last burst up to this one that starts at a checkpoint, or that which is `back` checkpoints earlier."""
         return self.checkpoints[max(bisect.bisect_right(self.checkpoints, index) - 1 - back, 0)]
 
-    def replay(self, faults: Collection[int], start: int, stop: int | None = None) -> Iterator[tuple[int, Log]]:
-        """Each burst's index and log, from the checkpoint at `start`, where these faults are turned on."""
+    def replay(self, faults: Collection[int], indexes: Sequence[int], *, quick: bool = False) -> Iterator[Log]:
+        """Play these bursts, from the checkpoint of the first, where the faults are turned on.
+
+        A `quick` replay gives up on a burst as soon as it has been silent for longer than it first took.
+        """
         self._orders["save_as"] = _NONE
         self._orders["chosen"] = np.isin(np.arange(self._orders["chosen"].size), list(faults))
         self._session.forget_fault()
-        for index in range(start, stop or len(self.bursts)):
-            self._orders["restore"] = start if index == start else _NONE
-            yield index, require_running(self._session.play(self.bursts[index]))
+        for index in indexes:
+            burst, took = self.bursts[index], self.logs[index].end - self.logs[index].start
+            self._orders["restore"] = index if index == indexes[0] else _NONE
+            yield require_running(self._session.play(replace(burst, timeout=took + 1) if quick else burst))
 
 
 @contextlib.contextmanager

@@ -91,7 +91,10 @@ def test_a_design_that_fails_unmutated_proves_nothing(mutate):
 
 
 def test_faults_that_are_never_turned_on_are_not_caught(mutate, monkeypatch):
-    monkeypatch.setattr(Recorder, "replay", lambda self, _, *span, replay=Recorder.replay: replay(self, [], *span))
+    def replay(recorder, faults, indexes, original=Recorder.replay, **settings):
+        return original(recorder, [], indexes, **settings)
+
+    monkeypatch.setattr(Recorder, "replay", replay)
     found = mutate()
     assert found.control.passed and len(found.survivors) == COUNT and not found.passed
 
@@ -102,9 +105,9 @@ def test_a_simulator_that_does_not_start_is_an_error(mutate):
 
 
 def test_a_simulator_that_dies_is_no_catch(mutate, monkeypatch):
-    def replay(recorder, *arguments, original=Recorder.replay):
+    def replay(recorder, *arguments, original=Recorder.replay, **settings):
         recorder._session._link.shutdown(socket.SHUT_RD)
-        return original(recorder, *arguments)
+        return original(recorder, *arguments, **settings)
 
     monkeypatch.setattr(Recorder, "replay", replay)
     found = mutate()
