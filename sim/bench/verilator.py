@@ -35,6 +35,7 @@ OPTIONS = (
 # Optimising thousands of LUTs takes the C++ compiler many times longer than the simulation that it would speed up.
 FPGA_NETLIST = re.compile(rb"^module (SB_)?LUT4\b", re.MULTILINE)
 CACHED_FILES = 128
+ROOT_HEADER = "Vtop___024root.h"
 _FOLDER = re.compile(rb'(?m)^(`line \d+ ")[^"\n]*/')
 _LANDMARK = re.compile(
     rb'`line \d+ "(?P<file>[^"\n]*)"|"(?:\\.|[^"\\\n])*"|\\\S+|(?P<end>\bendmodule\b)'
@@ -166,7 +167,10 @@ def _verilate(verilator: tools.Installed, sources: Sources, arguments: list[str]
 
 def _make(verilator: tools.Installed, folder: Path, cache: Path, toolchain: str, optimise: int) -> None:
     """Build in `folder`. Verilator's library and the bench each take longer than a small model, so they are kept."""
-    bench = _digest(*((folder / name).read_bytes() for name in ("main.cpp", "channels.h", "Vtop.h")), str(optimise))
+    # A hook that reaches into the model also depends on how that is laid out.
+    layout = [ROOT_HEADER] * (ROOT_HEADER in (folder / "channels.h").read_text())
+    names = ("main.cpp", "channels.h", "Vtop.h", *layout)
+    bench = _digest(*((folder / name).read_bytes() for name in names), str(optimise))
     library = re.findall(r"\b(verilated\w*) \\", (folder / "Vtop_classes.mk").read_text())
     keys = {f"{name}.o": _digest(toolchain, name) for name in library} | {"main.o": _digest(toolchain, bench)}
     kept = []

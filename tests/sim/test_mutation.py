@@ -84,6 +84,13 @@ def test_survivors_that_the_next_seed_catches_are_named_and_still_count_as_misse
     assert late and [trial.mutant for trial in found.survivors if trial.escaped and trial.evidence] == late
 
 
+def test_another_sample_gets_a_bench_that_fits_its_own_model(mutate):
+    """Its ports are the same, but not the place or the size of its state."""
+    mutate()
+    found = mutate(count=5)
+    assert found.share_caught > 0 and not any(trial.broke for trial in found.trials)
+
+
 def test_a_design_that_fails_unmutated_proves_nothing(mutate):
     caught = next(trial.mutant.number for trial in mutate().trials if trial.caught_in)
     found = mutate(lambda command: [*command, f"+mutant={caught}"])
