@@ -173,7 +173,8 @@ class Faults:
         def side(word: Bits) -> str:
             if max(word) <= 1:
                 return str(self._ranges.of(word, cell.signed)[0])
-            return (self._circuit.name_of(tuple(net for net in word if net > 1)) or "(...)").rpartition(".")[2]
+            name = self._circuit.name_of(tuple(net for net in word if net > 1))
+            return name.rpartition(".")[2] if name else "(...)"
 
         return f" {(SUMS | COMPARISONS)[cell.kind]} ".join(side(cell.operands[port]) for port in "AB")
 
