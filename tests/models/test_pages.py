@@ -134,11 +134,19 @@ def test_confidence_on_unseen_digits_means_what_it_says(model):
     assert 100 * judge(model, SAMPLE.test).answers.confidence.mean() == pytest.approx(right, abs=5)
 
 
-SMALL_PRESETS = ["block-digits", "digits-tiny", "digits-raw-tiny", "hierarchy-tiny", "hierarchy-paper"]
+SMALL_PRESETS = [
+    "block-digits",
+    "digits-tiny",
+    "digits-continual-tiny",
+    "digits-raw-tiny",
+    "hierarchy-tiny",
+    "hierarchy-paper",
+]
 
 
-def test_the_small_presets_cover_every_kind():
-    assert [kind for kind in own_kinds() if kind not in [kind_of(load_design(name)) for name in SMALL_PRESETS]] == []
+def test_the_small_presets_cover_every_kind_that_reads_pictures():
+    covered = [kind_of(load_design(name)) for name in SMALL_PRESETS]
+    assert [kind for kind in own_kinds() if kind not in covered] == [kind_of(load_design("sequence"))]
 
 
 @pytest.mark.parametrize("preset", SMALL_PRESETS)
