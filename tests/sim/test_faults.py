@@ -21,6 +21,10 @@ def dropping_a_term(m, name, leaves):
     return pipeline.tree(m, name, [*leaves[:-1], leaves[-1] & 0])
 
 
+def learning_too_long_frames(flags):
+    return flags.short | flags.unknown_label | (flags.long & ~flags.train)
+
+
 def skipping_a_bit(m, name, bits):
     return pipeline.popcount(m, name, pipeline.named(m, f"{name}_cut", bits & ~1))
 
@@ -31,7 +35,7 @@ def skipping_a_bit(m, name, bits):
         ("cores.block.overlap.tree", dropping_a_term, "overlap"),
         ("cores.block.inhibition.larger", lambda a, b: Mux(a > b, b, a), "sdr"),
         ("cores.block.memory.times", lambda value, factor: value & 0, "counters"),
-        ("cores.block.controller.is_malformed", lambda flags: flags.short | flags.unknown_label, "counters"),
+        ("cores.block.controller.is_malformed", learning_too_long_frames, "counters"),
         ("cores.block.matcher.popcount", skipping_a_bit, "score"),
         ("cores.block.core.ResultSender", lambda *given: results.ResultSender(*given, highest_wins=True), "winner"),
         ("blocks.results.is_malformed", lambda flags: streams.is_malformed(flags) & 0, "saturations"),
