@@ -7,7 +7,7 @@ on that core finds the cases. They are then ordinary steps, which the check play
 import contextlib
 import hashlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -73,7 +73,7 @@ def derive_cases(core: AnyCore, oracle: Oracle, *, show_progress: bool = False) 
     if not core.reset_clears and not core.control and whole.control:  # nothing can take its state away
         start.append(Step(commands=whole.control.writes(follower.snapshot(), oracle.snapshot())))
 
-    def search(key: str) -> DerivedCases:
+    def search() -> DerivedCases:
         goals, scoreboard, bins = Goals(probes), Scoreboard(core), list[Bin]()
         scoreboard.oracle.restore((oracle if start[1:] else follower).snapshot())
         traffic = traffic_for(core, scoreboard.oracle, None, 0)
@@ -90,10 +90,16 @@ def derive_cases(core: AnyCore, oracle: Oracle, *, show_progress: bool = False) 
         return DerivedCases(trials.steps, bins + _bins(goals), goals.unreached(), goals.without_effect())
 
     sources = [hashlib.sha256(path.read_bytes()).hexdigest() for path in _STIMULUS_SOURCES]
+    key = joblib.hash((verilog, core.channels, core.checked, start, sources))
     cache = joblib.Memory(cache_folder() / "cases", verbose=0, compress=1)
-    cases: DerivedCases = cache.cache(search)(joblib.hash((verilog, core.channels, core.checked, start, sources)))
+    cases: DerivedCases = cache.cache(_found, ignore=["search"])(key, search)
     cache.reduce_size(bytes_limit=CACHE_BYTES)
     return cases
+
+
+def _found(key: str, search: Callable[[], DerivedCases]) -> DerivedCases:
+    # joblib drops all that a function has cached when its code changes, so two installs must share this code.
+    return search()
 
 
 def _try_addresses(traffic: Traffic, trials: Trials, mapped: Ints, outside: Ints) -> int:
