@@ -81,9 +81,9 @@ def _candidates(check: Check) -> Iterator[list[Step]]:
         frame = min(max(first.frame - verdict.first_frame, 0), len(step.frames) - 1)
         # The frame alone, and then among its neighbours.
         for start, stop in ((frame, frame + 1), (frame - 2, frame + 2)):
-            if start > 0 and not step.reset_cycles:
+            if start >= 0 and not step.reset_cycles:
                 oracle.restore(verdict.before)
-                _, state = oracle.peek(step.frames.part(0, start))
+                state = oracle.peek(step.frames.part(0, start))[1] if start else verdict.before
                 yield from starting_from(state, [replace(step, frames=step.frames.part(start, stop))])
         step = replace(step, frames=step.frames.part(0, frame + 2))
     elif step.commands and not step.frames and first.stage == READBACK and not step.commands.changing.any():

@@ -69,9 +69,10 @@ FAULTS = {
     "score only on m_axis": ({"m_axis_tdata": "_ ^ (!m_axis_tlast)"}, "different value"),
     "score only on its trace": ({"trace_score_data": "0"}, "different value"),
     "long frames not flagged": ({"m_axis_tuser": "_ & 4'b1011"}, ""),
+    "long training frames not flagged": ({"m_axis_tuser": "_[0] ? _ & 4'b1011 : _"}, "different value"),
     "back-pressure ignored": ({"m_axis_tready": "1'b1"}, ""),
     "beat changes in a stall": ({"m_axis_tdata": "stalled ? cycle : _"}, "not been taken"),
-    "beat dropped after a long stall": ({"m_axis_tready": "_ || stalled == 1000"}, "not been taken"),
+    "beat dropped after a long stall": ({"m_axis_tready": "_ || stalled >= 1000"}, "not been taken"),
     "wrong read-back": ({"m_ctrl_tdata": "_ | 1"}, "reply to a read of counters["),
     "writes ignored": ({"s_ctrl_tuser": "_ == 1 ? 2'd0 : _"}, ""),
     "writes lost among frames": ({"s_ctrl_tdata": "frames > 1 ? 8'd0 : _"}, ""),
@@ -261,7 +262,8 @@ def test_a_design_with_two_streams_is_checked_with_stages(htmtwin, tmp_path):
     assert "`--stages score winner`" in htmtwin(*common).err
     assert "did you mean 'score'" in htmtwin(*common, "--stages", "scores").err
     found = htmtwin(*common, "--stages", "score", "winner", "--json").json
-    assert found["verdict"].endswith("Skipped: stage overlap, stage sdr, stage counters, the control port.")
+    skipped = "stage overlap, stage sdr, stage counters, the control port, the long runs, the cases derived from"
+    assert f"Skipped: {skipped} the design." in found["verdict"]
     assert [Path(name).name for name in found["checked"]] == ["top.v", "htm_top.v"]
     assert all(found["corners"][name] for name in ("output_stalls", "long_frames", "resets", "full_queues"))
     wrong = htmtwin(*common, "--stages", "winner", "--set", "memory.sigma=2", "--json").json
@@ -282,7 +284,7 @@ def test_with_stages_a_control_port_is_checked_unless_it_is_tied_off(wrapper, tm
 
 @pytest.mark.parametrize("simulator", ["icarus", "fast"])
 def test_a_replays_dump_shows_the_fault_at_the_stated_time(simulator, wrapper, htmtwin, tmp_path):
-    choose(wrapper, "long frames not flagged")
+    choose(wrapper, "long training frames not flagged")
     options = ("--train", 4, "--test", 2, "--corners", 1, "--simulator", simulator, "--json")
     failure = htmtwin("sim", "tiny", "--verilog", wrapper, *options).json["failure"]
     again = htmtwin(*shlex.split(failure["replay"])[1:], "--json").json
