@@ -43,14 +43,14 @@ class Cutter:
         step = traffic.busy_step(traffic.frames(6, train=core.reset_clears), change=False, paused=False)
         return replace(step, pauses=step.pauses | {core.results: traffic.pause(0, traffic.duration(6))})
 
-    def cut(self, makers: Sequence[MakeStep], effort: float) -> None:
-        """Cut steps wherever a register is set whose reset has not been seen to matter.
+    def cut(self, makers: Sequence[MakeStep], effort: float, among: Ints | None = None) -> None:
+        """Cut steps wherever a register is set whose reset has not been seen to matter, or one `among` these goals.
 
         Once the effort is spent, only the registers that were never reset while set are still pursued.
         """
         goals, trials, end = self._goals, self._trials, self._trials.effort + effort
         for make in [*makers] * PASSES:
-            step, waiting = make(), goals.aimed[Aim.RESET]
+            step, waiting = make(), goals.aimed[Aim.RESET] if among is None else among
             while len(waiting := waiting[(goals.open if trials.effort < end else goals.reached == 0)[waiting]]):
                 if (found := self._next_cut(step, waiting)) is None:
                     break

@@ -29,6 +29,7 @@ FEW_VALUES, SMALL_ARRAY = 4, 10_000
 LONGEST_RUN, SOLVER_STARTS = 2048, 200
 WIDE_RANGE, SOLVER_EFFORT = 1 << 14, 10**10
 LEARNING_CASES, LEARNING_EFFORT = 320, 7 * 10**9
+SECOND_EFFORT = 20 * 10**9
 NO_WRITES = Commands.of(Operation.WRITE).take(slice(0))
 
 
@@ -71,6 +72,7 @@ class Search:
         self._clears_and_resets()
         self._last_equalities()
         self._learning_from_any_value()
+        self._second_chances()
 
     def _clears_and_resets(self) -> None:
         """A state that only a load can bring back must outlast the resets, since a blank core hides their faults."""
@@ -106,6 +108,22 @@ class Search:
             if len(moved) and trials.effort < end:
                 values = random_values(random, array, len(moved))
                 trials.attempt(Case(batch, dict(zip(moved.tolist(), values.tolist(), strict=True))).steps, keep=True)
+
+    def _second_chances(self) -> None:
+        """Where slow frames used up the budget early, wide ties and resets of whole numbers get more effort."""
+        goals, trials = self._goals, self._trials
+        if trials.budget < MOST_EFFORT:
+            return
+        self._registers()
+        ties = [int(goal) for goal in goals.aimed[Aim.EQUAL] if _seldom_ties(goals.all[goal].probe)]
+        end = trials.effort + SECOND_EFFORT
+        for goal in sorted(ties, key=lambda goal: goals.reached[goal]) * 6 if self._traffic.rebuilds else ():
+            if goals.open[goal] and trials.effort < end:
+                self._climber.climb_afresh(goal, SECOND_EFFORT / 8)
+        numbers = np.array([goal for goal in goals.aimed[Aim.RESET] if len(goals.all[goal].probe.nets) > 1], dtype=int)
+        cutter = Cutter(self._traffic, trials, goals)
+        trials.allow_faults(0.5 * SECOND_EFFORT / trials.budget, most_a_trial=0.01)
+        cutter.cut(cutter.keeping[:2] * 4, SECOND_EFFORT, numbers)
 
     def _change(self, start: State, changed: State) -> Commands:
         """Writes that bring the small arrays to `start`, and then change some arrays. The rest stay as they are."""
