@@ -30,13 +30,17 @@ RESETS = (Kind.RESET, Kind.NEXT_RESET)
 
 @dataclass(frozen=True)
 class Probe:
-    """`nets` are the outputs of one cell. What the probe shows lies in `range`, as far as the netlist tells."""
+    """`nets` are the outputs of one cell. What the probe shows lies in `range`, as far as the netlist tells.
+
+    A comparison with a constant has that as its `bound`.
+    """
 
     name: str
     kind: Kind
     nets: Nets
     range: Range = (0, 1)
     signed: bool = False
+    bound: int | None = None
 
 
 def find_probes(netlist: Netlist) -> list[Probe]:
@@ -86,6 +90,7 @@ def _of_operator(netlist: Netlist, index: int, stored: set[int]) -> Iterator[Pro
     elif symbol in (*ORDERS, "==", "!=") and len(cell.inputs[0]) > 1:
         left, right = (netlist.range(tuple(operand), signed) for operand in cell.inputs)
         kind = Kind.ORDER if symbol in ORDERS else Kind.EQUALITY
-        yield Probe(name, kind, nets, (left[0] - right[1], left[1] - right[0]), signed)
+        bound = next((low for low, high in (left, right) if low == high), None)
+        yield Probe(name, kind, nets, (left[0] - right[1], left[1] - right[0]), signed, bound)
         if kind == Kind.ORDER and constant(tuple(operand[-1] for operand in cell.inputs)) is None:
             yield Probe(name, Kind.TOP_BITS, nets)

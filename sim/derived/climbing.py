@@ -75,11 +75,6 @@ class Climber:
             if trials.effort - start > effort:
                 break
 
-    def climb_afresh(self, goal: int, effort: float) -> None:
-        """Climb toward one goal, from the nearest of a few new frames."""
-        cases, scores = self._new_frames(effort / 20)
-        self._climb(goal, cases[int(np.argmax(scores[:, goal]))], self._trials.effort + effort)
-
     def _new_frames(self, effort: float) -> tuple[list[Case], Ints]:
         cases, scores, start = [], [], self._trials.effort
         earlier = [self._best[goal].batch for goal in self._pursued + self._choose_goals(6) if goal in self._best]

@@ -3,7 +3,7 @@
 The golden model tries a frame a hundred times sooner than a simulator does, and a state at no cost at all.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from htmtwin.sim.cores.control import State
 from htmtwin.sim.stimulus.patterns import extreme_arrays
 from htmtwin.sim.stimulus.traffic import Traffic
 
+FEW_NUMBERS = 8
 # A stage, and one of its measures.
 Objective = tuple[str, int]
 
@@ -46,6 +47,24 @@ def extreme_situations(traffic: Traffic, first: State, arrays: Sequence[StateArr
     situations = _in_few_states(traffic, first, best)
     traffic.oracle.restore(before)
     return situations
+
+
+def frames_giving(traffic: Traffic, value: int, tries: int) -> Iterator[Any]:
+    """For each stage of a few numbers, frames with which one of them is exactly `value`, if a climb finds any."""
+
+    def gaps(batch: Any) -> dict[str, int]:
+        stages = {stage: np.asarray(rows.values) for stage, rows in traffic.oracle.peek(batch)[0].items()}
+        return {stage: int(abs(each - value).min()) for stage, each in stages.items() if 0 < each.size <= FEW_NUMBERS}
+
+    starts = [traffic.frames(1, well_formed=True) for _ in range(tries // 20)]
+    for stage in sorted({stage for batch in starts for stage in gaps(batch)}):
+        gap, batch = min(((gaps(each).get(stage, np.inf), each) for each in starts), key=lambda found: found[0])
+        for _ in range(tries):
+            if not gap:
+                yield batch
+                break
+            if (nearer := gaps(varied := traffic.varied(batch, int(gap))).get(stage, np.inf)) <= gap:
+                gap, batch = nearer, varied
 
 
 def _measures(traffic: Traffic, situation: Situation) -> dict[Objective, int]:

@@ -12,7 +12,7 @@ from htmtwin.hdl.probes import Kind, Probe
 from htmtwin.sim.cores.control import State
 from htmtwin.sim.derived.climbing import Case, Climber
 from htmtwin.sim.derived.cuts import Cutter
-from htmtwin.sim.derived.extremes import extreme_situations
+from htmtwin.sim.derived.extremes import extreme_situations, frames_giving
 from htmtwin.sim.derived.goals import Aim, Goals
 from htmtwin.sim.derived.trials import NAME, Trials
 from htmtwin.sim.stimulus.patterns import extreme_arrays, random_values
@@ -29,7 +29,7 @@ FEW_VALUES, SMALL_ARRAY = 4, 10_000
 LONGEST_RUN, SOLVER_STARTS = 2048, 200
 WIDE_RANGE, SOLVER_EFFORT = 1 << 14, 10**10
 LEARNING_CASES, LEARNING_EFFORT = 320, 7 * 10**9
-SECOND_EFFORT = 20 * 10**9
+SECOND_EFFORT, BOUND_TRIES = 20 * 10**9, 2000
 NO_WRITES = Commands.of(Operation.WRITE).take(slice(0))
 
 
@@ -110,20 +110,28 @@ class Search:
                 trials.attempt(Case(batch, dict(zip(moved.tolist(), values.tolist(), strict=True))).steps, keep=True)
 
     def _second_chances(self) -> None:
-        """Where slow frames used up the budget early, wide ties and resets of whole numbers get more effort."""
+        """Slow frames use up the budget early, so ties with a constant and resets of numbers get more effort."""
         goals, trials = self._goals, self._trials
         if trials.budget < MOST_EFFORT:
             return
-        self._registers()
-        ties = [int(goal) for goal in goals.aimed[Aim.EQUAL] if _seldom_ties(goals.all[goal].probe)]
-        end = trials.effort + SECOND_EFFORT
-        for goal in sorted(ties, key=lambda goal: goals.reached[goal]) * 6 if self._traffic.rebuilds else ():
-            if goals.open[goal] and trials.effort < end:
-                self._climber.climb_afresh(goal, SECOND_EFFORT / 8)
+        bounded = (int(goal) for goal in goals.aimed[Aim.EQUAL] if goals.all[goal].probe.kind == Kind.ORDER)
+        for goal in [goal for goal in bounded if goals.all[goal].probe.bound] * 3:
+            for case in self._cases_at_the_bound(goals.all[goal].probe) if goals.open[goal] else ():
+                trials.attempt(case.steps, goal)
         numbers = np.array([goal for goal in goals.aimed[Aim.RESET] if len(goals.all[goal].probe.nets) > 1], dtype=int)
         cutter = Cutter(self._traffic, trials, goals)
         trials.allow_faults(0.5 * SECOND_EFFORT / trials.budget, most_a_trial=0.01)
         cutter.cut(cutter.keeping[:2] * 4, SECOND_EFFORT, numbers)
+
+    def _cases_at_the_bound(self, probe: Probe) -> Iterator[Case]:
+        """What is compared with a constant is often a register of the state, or a number that a stage shows."""
+        assert probe.bound is not None
+        for array in self._arrays:
+            if array.addresses.size <= FEW_VALUES and array.lowest <= probe.bound <= array.highest:
+                writes = dict.fromkeys(array.addresses.ravel().tolist(), probe.bound)
+                yield Case(self._traffic.frames(2, well_formed=True), writes)
+        if _seldom_ties(probe):
+            yield from map(Case, frames_giving(self._traffic, probe.bound, BOUND_TRIES))
 
     def _change(self, start: State, changed: State) -> Commands:
         """Writes that bring the small arrays to `start`, and then change some arrays. The rest stay as they are."""
