@@ -20,7 +20,7 @@ from htmtwin.hdl.top import build_interface, build_top
 from htmtwin.hdl.verilog.modules import Contents, Verilog, to_verilog
 from htmtwin.hdl.verilog.rams import ALL_RAMS, Ram
 
-TOP = "htm_top"
+TOP, FUSESOC_CORE = "htm_top", "htm.core"
 CLOCKING = top_ports()
 
 # Amaranth's style draws these from `verilator --lint-only -Wall`.
@@ -110,9 +110,16 @@ def export_verilog(
     name: str = "",
     *,
     power_up: bool = True,
+    in_bundle: bool = False,
 ) -> Export:
-    """Write htm_top.v, the resolved design and the tables of ports and memories. `name` prefixes every module."""
+    """Write htm_top.v, the resolved design and the tables of ports and memories. `name` prefixes every module.
+
+    Unless it is part of a new bundle, it refuses to change the core of an earlier one, whose driver would not fit it.
+    """
     verilog, top = top_verilog(design, state, name, power_up=power_up), module_name(TOP, name)
+    bundled = not in_bundle and (folder / FUSESOC_CORE).exists() and (old := folder / f"{TOP}.v").exists()
+    if bundled and old.read_bytes() != verilog.text.encode():
+        raise InputError(f"{folder} holds another export of `htmtwin verilog`; choose another --out, or give --verilog")
     return Export(
         top,
         write_text(folder / f"{TOP}.v", verilog.text),

@@ -9,7 +9,7 @@ from htmtwin.design import PipelineDesign
 from htmtwin.files import all_or_none, remove_output, write_text
 from htmtwin.hdl.axi.export import AXI_TOP, AxiExport, export_axi, model_header
 from htmtwin.hdl.axi.ports import axi_ports
-from htmtwin.hdl.export import CLOCKING, LINT_WAIVERS, TOP, Export, export_verilog, module_name
+from htmtwin.hdl.export import CLOCKING, FUSESOC_CORE, LINT_WAIVERS, TOP, Export, export_verilog, module_name
 from htmtwin.hdl.interface import Port
 from htmtwin.hdl.synth.estimate import estimates
 from htmtwin.hdl.templating import render
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from htmtwin.model_file import Model
 
 DEFAULT_CLOCK_MHZ = 100.0
-MODEL_HEADER, WAIVERS, FUSESOC_CORE = "htm_model.h", "htm_waivers.vlt", "htm.core"
+MODEL_HEADER, WAIVERS = "htm_model.h", "htm_waivers.vlt"
 # A rule that Verilator does not know is an error in a waiver file, so those after 5.006 are waived by their words.
 NEWER_RULES = {"PROCASSINIT": "Procedural assignment to declaration with initial value*"}
 
@@ -63,7 +63,8 @@ def export_bundle(
     """
     interface = build_interface(design)
     bus_ports = axi_ports(interface, stream_bits)
-    core = export_verilog(design, folder, model.arrays if model and power_up else None, name, power_up=power_up)
+    state = model.arrays if model and power_up else None
+    core = export_verilog(design, folder, state, name, power_up=power_up, in_bundle=True)
     axi = export_axi(design, folder, name, stream_bits=stream_bits, power_up=power_up)
     if model is None:
         remove_output(folder / MODEL_HEADER)

@@ -9,6 +9,9 @@ from ruamel.yaml import YAML
 
 from htmtwin import tools
 from htmtwin.design import load_design
+from htmtwin.errors import InputError
+from htmtwin.hdl.bundle import export_bundle
+from htmtwin.hdl.export import export_verilog
 from htmtwin.hdl.synth.estimate import estimate
 from htmtwin.hdl.synth.targets import ECP5, ICE40, XC7
 from htmtwin.hdl.verilog.modules import Contents
@@ -88,3 +91,12 @@ def test_an_asic_export_has_constraints_for_every_port_and_no_initial_values(htm
 def test_the_estimate_follows_the_shapes_of_block_rams(family, words, width, register_bits, block_rams, part):
     contents = Contents((Ram(width, words, (), writable=True, clocked=True),), register_bits, multipliers=0)
     assert estimate(contents, family).as_dict() == {"block_rams": block_rams, "smallest_part": part}
+
+
+def test_the_core_of_a_bundle_is_not_changed_alone(tmp_path):
+    tiny = load_design("tiny")
+    bundled = export_bundle(tiny, tmp_path).core.verilog.read_text()
+    export_verilog(tiny, tmp_path)
+    with pytest.raises(InputError, match="holds another export"):
+        export_verilog(load_design("tiny-wide"), tmp_path)
+    assert (tmp_path / "htm_top.v").read_text() == bundled
