@@ -184,8 +184,8 @@ class Interface:
     """The ports of one design.
 
     `max_stall_cycles` is the longest that the hardware neither takes a beat nor ends a result, a clear included.
-    `unmapped` lists some addresses that the control port must refuse. To a core that never `learns`, every label is
-    unknown, so a training frame is flagged and changes nothing.
+    The control port must refuse every address outside `state` and `padding`, and `unmapped` lists likely mistakes.
+    To a core that never `learns`, every label is unknown, so a training frame is flagged and changes nothing.
     """
 
     design: PipelineDesign
@@ -196,6 +196,7 @@ class Interface:
     address_bits: int
     max_stall_cycles: int
     unmapped: tuple[int, ...] = ()
+    padding: tuple[int, ...] = ()
     learns: bool = True
     frame_work: int = 0  # in pixels' worth, if a frame costs more to simulate than its size suggests
     beat_meaning: str = ""  # for the table of ports, if a beat is not pixels

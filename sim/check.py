@@ -313,3 +313,5 @@ class Check:
         if not self.failed:
             result.coverage += cases.bins
             result.unreached, result.without_effect = cases.unreached, cases.without_effect
+            if cases.cut_short:
+                result.skipped.append(f"most of {DERIVED} (the design's own core fails one, which ended the search)")

@@ -17,7 +17,8 @@ State = dict[str, Ints]
 
 @dataclass(frozen=True)
 class ControlPort:
-    """The streams `source` and `sink`, and the `arrays` behind them. It must refuse the `unmapped` addresses.
+    """The streams `source` and `sink`, and the `arrays` behind them. It must refuse any other address, such as
+    the `unmapped` ones, but may do as it likes with `padding`.
 
     Replies are rows of the value read, and whether the command was refused.
     """
@@ -28,6 +29,7 @@ class ControlPort:
     value_bits: int
     address_bits: int
     unmapped: tuple[int, ...]
+    padding: tuple[int, ...] = ()
 
     @cached_property
     def addresses(self) -> Ints:

@@ -64,8 +64,8 @@ class FrameCore(Core[Workload, FrameBatch]):
             self.traces = interface.traces
             self.checked |= {repeat: lengths[stage] for repeat, stage in self._repeats.items()}
         self.streams = [stream for stream in interface.streams if control or stream.name.endswith("_axis")]
-        sizes = interface.state_bits, interface.address_bits
-        self.control = ControlPort("s_ctrl", "m_ctrl", interface.state, *sizes, interface.unmapped) if control else None
+        layout = interface.state, interface.state_bits, interface.address_bits, interface.unmapped, interface.padding
+        self.control = ControlPort("s_ctrl", "m_ctrl", *layout) if control else None
         self.control_optional = bool(stages)
 
     def without_control(self) -> "FrameCore":

@@ -4,7 +4,6 @@ The goals come from the netlist of htmtwin's own core, so a new design gets them
 on that core finds the cases. They are then ordinary steps, which the check plays to any hardware and judges as usual.
 """
 
-import contextlib
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -43,12 +42,16 @@ _STIMULUS_SOURCES = sorted(
 
 @dataclass(frozen=True)
 class DerivedCases:
-    """Steps from a blank state, the `bins` that they fill, and the goals that they miss, in words."""
+    """Steps from a blank state, the `bins` that they fill, and the goals that they miss, in words.
+
+    The search is `cut_short` if the reference core fails. Other hardware may pass those steps, and so gets too few.
+    """
 
     steps: list[Step]
     bins: list[Bin]
     unreached: list[str]
     without_effect: list[str]
+    cut_short: bool
 
     def after(self, core: AnyCore, oracle: Oracle) -> Iterator[Step]:
         """The steps, once the hardware that `oracle` follows has been brought to the state that they start from."""
@@ -74,7 +77,7 @@ def derive_cases(core: AnyCore, oracle: Oracle, *, show_progress: bool = False) 
         start.append(Step(commands=whole.control.writes(follower.snapshot(), oracle.snapshot())))
 
     def search() -> DerivedCases:
-        goals, scoreboard, bins = Goals(probes), Scoreboard(core), list[Bin]()
+        goals, scoreboard = Goals(probes), Scoreboard(core)
         scoreboard.oracle.restore((oracle if start[1:] else follower).snapshot())
         traffic = traffic_for(core, scoreboard.oracle, None, 0)
         with (
@@ -85,14 +88,20 @@ def derive_cases(core: AnyCore, oracle: Oracle, *, show_progress: bool = False) 
             trials = Trials(
                 core, scoreboard, reference, goals, len(netlist.cells), lambda done: bar.update(done - bar.n)
             )
-            with contextlib.suppress(ReferenceFailed):
-                bins = _find(traffic, trials, goals)
-        return DerivedCases(trials.steps, bins + _bins(goals), goals.unreached(), goals.without_effect())
+            try:
+                bins, cut_short = _find(traffic, trials, goals), False
+            except ReferenceFailed:
+                bins, cut_short = [], True
+        return DerivedCases(trials.steps, bins + _bins(goals), goals.unreached(), goals.without_effect(), cut_short)
 
     sources = [hashlib.sha256(path.read_bytes()).hexdigest() for path in _STIMULUS_SOURCES]
-    key = joblib.hash((verilog, core.channels, core.checked, start, sources))
+    addresses = core.control and (core.control.addresses, core.control.unmapped, core.control.padding)
+    key = joblib.hash((verilog, core.channels, core.checked, addresses, start, sources))
     cache = joblib.Memory(cache_folder() / "cases", verbose=0, compress=1)
-    cases: DerivedCases = cache.cache(_found, ignore=["search"])(key, search)
+    cached = cache.cache(_found, ignore=["search"])
+    cases: DerivedCases = cached(key, search)
+    if cases.cut_short:  # the fault may be the golden model's, and mending that changes no key
+        cached.call_and_shelve(key, search).clear()
     cache.reduce_size(bytes_limit=CACHE_BYTES)
     return cases
 
@@ -103,11 +112,8 @@ def _found(key: str, search: Callable[[], DerivedCases]) -> DerivedCases:
 
 
 def _try_addresses(traffic: Traffic, trials: Trials, mapped: Ints, outside: Ints) -> int:
-    """Write to these and read them, and give their number. An unmapped one that the reference takes is padding."""
-    if len(outside):
-        (log,) = trials.look([traffic.reads(outside)]).logs
-        outside = outside[log.events[traffic.control.sink].numbers("tuser") != 0]
-    addresses = np.append(mapped, outside)
+    """Write to these and read them, and give their number."""
+    addresses = np.append(mapped, np.setdiff1d(outside, traffic.control.padding))
     writes = Commands.of(Operation.WRITE, addresses, traffic.values(np.resize(mapped, len(addresses))) | 1)
     trials.play([Step(commands=writes + Commands.of(Operation.READ, addresses), name="the ends of each address range")])
     return len(addresses)
@@ -122,15 +128,15 @@ def _find(traffic: Traffic, trials: Trials, goals: Goals) -> list[Bin]:
     count = _try_addresses(traffic, trials, corners, beside)
     Search(traffic, trials, goals).run()
     count += _try_addresses(traffic, trials, corners[:1], np.setdiff1d(near_misses(control), beside)) - 1
-    return [Bin("address_edges", count, count, "addresses at the end of a range, or unmapped and near one")]
+    return [Bin("address_edges", count, 0, "addresses at the end of a range, or unmapped and near one")]
 
 
 def _bins(goals: Goals) -> list[Bin]:
-    """A bin's goal is what the search reached. The rest is listed by name, since no stimulus may be able to."""
+    """These only count what the search reached. The rest is listed by name, since no stimulus may be able to."""
     reached = Counter(
         (goal.aim.bin_name, goal.aim.meaning)
         for goal, level in zip(goals.all, goals.reached, strict=True)
         if level == goal.target
     )
     shown = Bin("faults_shown", int(np.count_nonzero(goals.shown)), 0, "goals whose fault was seen to reach the ports")
-    return [*(Bin(name, count, count, meaning) for (name, meaning), count in reached.items()), shown]
+    return [*(Bin(name, count, 0, meaning) for (name, meaning), count in reached.items()), shown]

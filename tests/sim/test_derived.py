@@ -15,15 +15,17 @@ from block_designs import random_workload
 
 from htmtwin import tools
 from htmtwin.design import load_design
+from htmtwin.design.loading import with_keys
 from htmtwin.errors import MissingTool
 from htmtwin.hdl.export import TOP, verilog_text
 from htmtwin.hdl.probes import find_probes
 from htmtwin.hdl.probes.netlist import Netlist
 from htmtwin.hdl.probes.verilog import probed_verilog
+from htmtwin.hdl.top import build_top
 from htmtwin.sim.bench.protocol import Burst, Channel, column
 from htmtwin.sim.bench.verilator import build_fast
 from htmtwin.sim.check import Check, Options
-from htmtwin.sim.cores.frames import frame_core
+from htmtwin.sim.cores.frames import FrameCore, frame_core
 from htmtwin.sim.derived import derive_cases
 from htmtwin.sim.derived.addresses import edge_addresses, near_misses
 from htmtwin.sim.derived.goals import Goals
@@ -187,3 +189,21 @@ def test_the_verdict_says_when_the_derived_cases_were_left_out(lacking, tmp_path
     result = Check(core, model, options).run(random_workload(TINY, 2, 2))
     assert result.passed and not result.unreached and "top_bits" not in result.corners
     assert "the cases derived from the design" + " (no Verilator)" * (lacking == "verilator") in result.skipped
+
+
+def test_an_address_that_the_designs_own_core_wrongly_takes_is_a_failure():
+    """The map here ends one class before the hardware's does, and only what is declared padding is let off."""
+    interface = frame_core(TINY).interface
+    (counters,) = interface.state
+    short = replace(interface, state=(replace(counters, addresses=counters.addresses[:-1]),), unmapped=())
+    cases = derive_cases(core := FrameCore(short), Oracle(core))
+    assert cases.cut_short and counters.addresses[-1, 0] in cases.steps[-1].commands.addresses
+
+
+def test_the_verdict_says_when_a_faulty_reference_ended_the_search(tmp_path, monkeypatch):
+    (tmp_path / "htm_top.v").write_text(verilog_text(TINY))
+    core, faulty = frame_core(TINY), with_keys(TINY, {"memory.delta": TINY.memory.delta + 1})
+    monkeypatch.setattr("htmtwin.sim.cores.frames.build_top", lambda design, state: build_top(faulty, state))
+    model = build_fast([tmp_path / "htm_top.v"], TOP, core.channels, tmp_path)
+    result = Check(core, model).run(random_workload(TINY, 2, 2))
+    assert result.passed and "Skipped: most of the cases derived from the design" in result.verdict

@@ -70,9 +70,10 @@ class Geometry:
 
     def interface(self) -> Interface:
         design, word_order = self.design, self.order(self.block_rows)
-        word, slot = np.divmod(np.argsort(word_order, axis=None)[-design.code_bits :], self.slots)
+        word, slot = np.divmod(np.argsort(word_order, axis=None), self.slots)
         word_step, class_step = 1 << self.slot_bits, 1 << (self.slot_bits + self.word_bits)
-        addresses = np.arange(design.classes)[:, None] * class_step + word * word_step + slot
+        places = np.arange(design.classes)[:, None] * class_step + word * word_step + slot
+        past_the_edge, addresses = np.hsplit(places, [len(word) - design.code_bits])
         height, width = self.block_rows, self.group_columns
         rule = (
             f"class * {class_step} + (row / {height} * {self.groups} + column / {width}) * {word_step}"
@@ -96,4 +97,5 @@ class Geometry:
             address_bits=self.slot_bits + self.word_bits + self.class_bits,
             max_stall_cycles=2 * (design.classes + 1) * (self.words + 1) + design.frame_beats + 200,
             unmapped=tuple(value * step for count, bits, step in fields for value in past_the_end(count, bits)),
+            padding=tuple(past_the_edge.ravel().tolist()),
         )

@@ -149,8 +149,19 @@ class Geometry:
             address_bits=self.addresses.bits,
             max_stall_cycles=self.addresses.sweep_length + design.pooled_length + self.frame_clocks,
             unmapped=self.addresses.unmapped,
+            padding=self._padding(),
             learns=False,
         )
+
+    def _padding(self) -> tuple[int, ...]:
+        """The spare lanes in the last word of each row."""
+        found: list[int] = []
+        for unit in self.units.values():
+            spare = np.ones((unit.depth, unit.lanes), dtype=bool)
+            for rows in unit.arrays:
+                spare[rows.places] = False
+            found += self.addresses.of(unit.name, *np.nonzero(spare)).tolist()
+        return tuple(found)
 
     def _state(self) -> tuple[StateArray, ...]:
         arrays, step = {}, self.addresses.step("word")
