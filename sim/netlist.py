@@ -25,7 +25,10 @@ def check_netlist(
     corner_rounds: int | None = None,
 ) -> CheckResult:
     """Put the synthesized netlist through the whole bench: every stage, the read-back and the corner cases."""
-    # It is our own hardware, so a hang need not be waited out for as long as in someone else's.
-    timeout = 2 * build_interface(design).max_stall_cycles
-    options = Options(seed=seed, corner_rounds=corner_rounds, timeout=timeout, show_progress=True, slow=True)
+    options = netlist_options(build_interface(design).max_stall_cycles, seed, corner_rounds)
     return simulate(design, workload, out, simulator=simulator, verilog=synthesis.netlist, state=state, options=options)
+
+
+def netlist_options(max_stall_cycles: int, seed: int, corner_rounds: int | None) -> Options:
+    """It is our own hardware, so a hang need not be waited out for as long as in someone else's."""
+    return Options(seed=seed, corner_rounds=corner_rounds, timeout=2 * max_stall_cycles, show_progress=True, slow=True)

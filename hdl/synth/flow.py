@@ -15,6 +15,7 @@ from htmtwin.hdl import yowasp
 from htmtwin.hdl.axi.export import AXI_TOP, axi_verilog_text
 from htmtwin.hdl.axi.ports import axi_ports
 from htmtwin.hdl.export import TOP, convert, top_verilog
+from htmtwin.hdl.interface import Port
 from htmtwin.hdl.synth.cell_models import cell_models
 from htmtwin.hdl.synth.estimate import estimate
 from htmtwin.hdl.synth.pins import SerialPins
@@ -48,7 +49,7 @@ def too_large(target: Target, usage: Usage) -> DoesNotFit:
 class Synthesis:
     """What a design costs on a target.
 
-    `core` is `htm_top` with its trace outputs unconnected; `wrapper` and `register_block` are counted apart.
+    `core` is the module `top` with its trace outputs unconnected; `wrapper` and `register_block` are counted apart.
     After routing, `placed` is nextpnr's count for all of them together.
     """
 
@@ -62,6 +63,7 @@ class Synthesis:
     clock_mhz: float | None = None
     fmax_mhz: float | None = None
     critical_path: tuple[str, str] | None = None
+    top: str = TOP
 
     @property
     def usage(self) -> Usage:
@@ -127,11 +129,26 @@ def synthesize(
             f"It needs about {needed:,} block RAMs, and {part.name} has {part.capacity.block_rams}; counting anyway"
         )
     sources = {TOP: verilog.text}
-    outer, ports = TOP, [port for stream in interface.streams for port in stream.ports]
+    ports = [port for stream in interface.streams for port in stream.ports]
     if axi_lite or stream_bits:
         sources[AXI_TOP] = axi_verilog_text(interface, stream_bits=stream_bits)
-        outer, ports = AXI_TOP, axi_ports(interface, stream_bits)
-    with workspace(out, OUTPUTS) as folder:
+        ports = list(axi_ports(interface, stream_bits))
+    return synthesize_verilog(sources, ports, part, out, route=route, clock_mhz=clock_mhz, seed=seed)
+
+
+def synthesize_verilog(
+    sources: Mapping[str, str],
+    ports: Sequence[Port],
+    part: Target,
+    out: Path,
+    *,
+    route: bool = True,
+    clock_mhz: float | None = None,
+    seed: int = 0,
+) -> Synthesis:
+    """`synthesize` for any Verilog, by its top modules' names. The first is the core, and the last has `ports`."""
+    *_, outer = sources
+    with workspace(out, list(dict.fromkeys([*OUTPUTS, *(f"{module}.v" for module in sources)]))) as folder:
         for module, text in {**sources, PINS: convert(SerialPins(outer, ports), PINS)}.items():
             write_text(folder / f"{module}.v", text)
         announce(f"Synthesizing for {part.name}")
@@ -154,7 +171,8 @@ def _map(target: Target, modules: Sequence[str], folder: Path, out: Path, before
     yowasp.yosys(_script(target, sources, modules, before_flip_flops), folder)
     cells = _own_cells(folder / "cells.json")
     used = {module: target.family.count(each) for module, each in cells.items()}
-    return Synthesis(target, used[COUNTED], used[PINS], used.get(AXI_TOP), cells[COUNTED], out / NETLIST)
+    counts = used[COUNTED], used[PINS], used.get(AXI_TOP), cells[COUNTED]
+    return Synthesis(target, *counts, out / NETLIST, top=modules[0])
 
 
 def _own_cells(report: Path) -> dict[str, dict[str, int]]:
@@ -177,9 +195,9 @@ def _script(target: Target, sources: Sequence[str], apart: Sequence[str], before
         "delete t:$scopeinfo",
         "opt_clean -purge",
         "check -assert",
-        f"select {TOP}; splitnets; write_verilog -noattr -selected cells.v; select -clear",
+        f"select {apart[0]}; splitnets; write_verilog -noattr -selected cells.v; select -clear",
         "# What is counted and placed is that netlist, less the cells that feed only the trace outputs.",
-        f"copy {TOP} {COUNTED}",
+        f"copy {apart[0]} {COUNTED}",
         f"delete -port {COUNTED}/trace_*",
         "opt_clean -purge",
         "tee -o cells.json stat -json",

@@ -29,4 +29,4 @@ def wants_words(args: argparse.Namespace) -> bool:
 
 
 def folder_name(args: argparse.Namespace) -> str:
-    return "words" if args.words else ""
+    return ("reader" if getattr(args, "chained", False) else "words") if args.words else ""

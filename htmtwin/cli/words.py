@@ -41,10 +41,10 @@ def add_word_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--check-margin", type=count, metavar="COST", help="highest cost of a character not flagged")
 
 
-def word_check_from(args: argparse.Namespace) -> tuple["WordCore", "WordBatch"]:
+def word_check_from(args: argparse.Namespace, *, chained: bool = False) -> tuple["WordCore", "WordBatch"]:
     """The word stage and the workload that `add_subject`, `add_word_options` and `add_data` name."""
     reader = _reader(args)
-    return reader.core, reader.workload(_composed(args, reader))
+    return reader.chained_core if chained else reader.core, reader.workload(_composed(args, reader), chained=chained)
 
 
 def run(args: argparse.Namespace) -> Outcome:

@@ -9,10 +9,13 @@ from typing import Any
 from htmtwin.arrays import Ints
 from htmtwin.data.frames import Workload
 from htmtwin.design import PipelineDesign
+from htmtwin.hdl.synth.flow import Synthesis, synthesize_verilog
+from htmtwin.hdl.synth.targets import Target
 from htmtwin.sim.build import SimulatorName
 from htmtwin.sim.check import Options
+from htmtwin.sim.cores.words import WordBatch, WordCore
 from htmtwin.sim.result import CheckResult
-from htmtwin.sim.run import simulate
+from htmtwin.sim.run import check_verilog, simulate
 
 
 @dataclass(frozen=True)
@@ -61,3 +64,24 @@ def count_cycles(
     return Cycles(
         found, found.test_cycles / tested if tested else None, found.train_cycles / trained if trained else None
     )
+
+
+def synthesize_words(core: WordCore, part: Target, out: Path, **settings: Any) -> Synthesis:
+    """Synthesize a word stage, alone or behind its recognizer. `settings` are `synthesize_verilog`'s."""
+    with tempfile.TemporaryDirectory(prefix="htmtwin-") as scratch:
+        text = core.export(Path(scratch)).read_text()
+    ports = [port for stream in core.streams for port in stream.ports]
+    return synthesize_verilog({core.top: text}, ports, part, out, **settings)
+
+
+def word_speeds(
+    core: WordCore, workload: WordBatch, simulator: SimulatorName, clock_mhz: float | None
+) -> tuple[CheckResult, dict[str, Any]]:
+    """Run words back to back through the exported Verilog, checked against golden, and give their speed at a clock."""
+    options = Options(corner_rounds=0, jobs=1, show_progress=True)
+    with tempfile.TemporaryDirectory(prefix="htmtwin-") as scratch:
+        found = check_verilog(core, workload, Path(scratch), simulator=simulator, options=options)
+    cycles = found.test_cycles / len(workload) if found.passed else None
+    speeds = Cycles(found, cycles, None).at(clock_mhz)
+    latency = {key: speeds[key] for key in ("latency_cycles", "latency_us")}
+    return found, {"cycles_per_word": cycles, "words_per_second": speeds["frames_per_second"], **latency}

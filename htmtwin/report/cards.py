@@ -34,6 +34,7 @@ HEADLINE_KEYS = {
     "luts": "LUTs",
     "fmax_mhz": "MHz at most",
     "frames_per_second": "frames a second",
+    "words_per_second": "words a second",
     "scored": "points scored",
     "refused": "refused",
     "failed": "failed",

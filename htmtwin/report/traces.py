@@ -77,7 +77,7 @@ def open_traces(run: Run, folder: Path, failed: int | None = None, *, cut_short:
         gives = set(golden.design.stage_lengths if lane == "hardware" else other.stages if other else ())
         paired = functools.partial(_paired, golden, other, gives, cut_short=cut_short)
         also = set() if failed is None else {failed}
-        if run.command == "words":
+        if golden.design.unit == WordDesign.unit:
             panels = word_panels(golden.design)
             yield TracePair(golden.design, lane, None, panels, gives, Inputs(), paired(also))
             return

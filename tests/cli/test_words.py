@@ -136,3 +136,14 @@ def test_the_experiment_tells_right_words_from_wrong_and_tunes_on_held_out_glyph
     assert f"learned from {2000 - len(validation.labels):,} glyphs" in finished.json["notes"][0]
     assert (len(test.labels), stage.reject_margin) == (1000, finished.json["reject_margin"])
     assert {path.name for path in tmp_path.glob("run/*.png")} == {"paper-words.png", "reject-margin.png"}
+
+
+def test_the_word_stage_is_synthesized_and_timed(htmtwin, model, tmp_path):
+    (tmp_path / "lexicon.txt").write_text(LEXICON)
+    stage = ("--model", model, "--lexicon", "lexicon.txt", "--entries", 40, "--test", 20)
+    found = htmtwin("synth", "--words", *stage, "--simulator", "icarus", "--out", "run", "--json").json
+    assert found["passed"]
+    assert 40 < found["cycles_per_word"] < 60
+    assert found["words_per_second"] == pytest.approx(found["fmax_mhz"] * 1e6 / found["cycles_per_word"])
+    assert "module htm_words(" in (tmp_path / "run/netlist.v").read_text()
+    assert "give --words too" in htmtwin("synth", "--chained").err
