@@ -1,13 +1,10 @@
 """The operating conditions that a circuit is checked at."""
 
 from dataclasses import dataclass
-from typing import Literal
-
-Process = Literal["typical", "slow", "fast"]
 
 # What a process corner does to every transistor: volts added to the size of its threshold, and a mobility factor.
-THRESHOLD_SHIFT_V: dict[Process, float] = {"typical": 0.0, "slow": 0.05, "fast": -0.05}
-MOBILITY_FACTOR: dict[Process, float] = {"typical": 1.0, "slow": 0.92, "fast": 1.08}
+THRESHOLD_SHIFT_V: dict[str, float] = {"typical": 0.0, "slow": 0.05, "fast": -0.05}
+MOBILITY_FACTOR: dict[str, float] = {"typical": 1.0, "slow": 0.92, "fast": 1.08}
 
 
 @dataclass(frozen=True)
@@ -17,7 +14,7 @@ class Corner:
     name: str
     supply: float = 1.0
     temperature_c: float | None = None
-    process: Process = "typical"
+    process: str = "typical"
 
 
 NOMINAL = Corner("nominal")

@@ -6,14 +6,12 @@ from typing import Literal
 
 import numpy as np
 
-from htmtwin.analog.corners import Process
+from htmtwin.analog.process import Process, process_of
 from htmtwin.arrays import Floats
 from htmtwin.design.analog import Analog
 
 GROUND = "0"
 NEVER_S = 1.0  # the end of a simulation that its host stops, since ngspice must be told one
-DIFFUSION_UM = 0.5  # the length of each drain and source
-THICK_LENGTH_UM = 0.5  # the shortest thick-oxide transistor
 
 
 def numbered(prefix: str, count: int) -> tuple[str, ...]:
@@ -24,7 +22,8 @@ def numbered(prefix: str, count: int) -> tuple[str, ...]:
 class Transistor:
     """`copies` transistors in parallel. Unless `body` says, an NMOS's is at ground and a PMOS's at the block's `vdd`.
 
-    `shift_v` adds to the size of the threshold. A `thick` one has the oxide for a write rail.
+    `shift_v` adds to the size of the threshold, and `deviation` is the mismatch, in standard deviations.
+    A `thick` one has the oxide for a write rail.
     """
 
     name: str
@@ -38,9 +37,11 @@ class Transistor:
     body: str | None = None
     shift_v: float = 0.0
     thick: bool = False
+    deviation: float = 0.0
 
-    def drawn_length_um(self, min_length_um: float) -> float:
-        return max(self.length_um, THICK_LENGTH_UM if self.thick else min_length_um)
+    def drawn(self, process: Process) -> "Transistor":
+        """With sizes that the process allows."""
+        return replace(self, length_um=max(self.length_um, process.transistor(self.kind, self.thick).min_length_um))
 
 
 @dataclass(frozen=True)
@@ -166,8 +167,8 @@ class Bench:
 
     With `frozen`, devices that are only read lose their state equation, which is exact below their threshold and many
     times faster. `states` records every remaining state, and the extreme voltages across the frozen devices.
-    `unsolvable` plants an equation with no solution. `options` are added to ngspice's, and `process` moves every
-    transistor to that corner.
+    `unsolvable` plants an equation with no solution. `options` are added to ngspice's, and `process_corner` moves
+    every transistor to that corner. Without a `given_process`, the transistors are those that `analog` names.
     """
 
     title: str
@@ -181,9 +182,14 @@ class Bench:
     frozen: bool = False
     states: bool = False
     unsolvable: bool = False
-    process: Process = "typical"
+    process_corner: str = "typical"
     options: str = ""
     noise: ReadNoise | None = None
+    given_process: Process | None = None
+
+    @property
+    def process(self) -> Process:
+        return self.given_process or process_of(self.analog.transistors)
 
 
 @dataclass(frozen=True)

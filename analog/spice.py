@@ -3,13 +3,13 @@
 import functools
 import hashlib
 import logging
+import math
 import re
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import resources
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,6 @@ from PySpice.Spice.NgSpice.Shared import NgSpiceShared, ffi
 from htmtwin.analog.corners import MOBILITY_FACTOR, THRESHOLD_SHIFT_V
 from htmtwin.analog.devices.equations import equations
 from htmtwin.analog.netlist import (
-    DIFFUSION_UM,
     GROUND,
     Bench,
     Block,
@@ -35,8 +34,8 @@ from htmtwin.analog.netlist import (
     Waves,
     flatten,
 )
+from htmtwin.analog.process import Process
 from htmtwin.arrays import Floats
-from htmtwin.design.analog import Transistors
 from htmtwin.errors import InputError
 from htmtwin.files import cache_folder, replacing
 from htmtwin.tools import ngspice_library
@@ -67,7 +66,7 @@ def netlist_text(bench: Bench, *, standalone: bool = False) -> str:
     lines = [
         str(writer.circuit).rstrip(),
         *writer.definitions,
-        _models(bench.analog.transistors),
+        _models(bench.process),
         f".options {OPTIONS} temp={bench.temperature_c!r} {bench.options}".rstrip(),
         *([f".options seed={bench.noise.seed}"] if bench.noise else []),
         *(f".save v({node})" for node in dict.fromkeys(nodes)),
@@ -146,7 +145,7 @@ class _Writer:
     """Turns parts into PySpice elements, defining each distinct block once."""
 
     def __init__(self, bench: Bench) -> None:
-        self.bench = bench
+        self.bench, self.process = bench, bench.process
         self.circuit = Circuit(bench.title)
         self.equations = equations(bench.analog.device)
         self.names: dict[Block, str] = {}
@@ -182,16 +181,17 @@ class _Writer:
                     into.C(part.name, part.a, part.b, f"{part.farads:.9g}")
 
     def _transistor(self, into: Any, part: Transistor) -> None:
-        process, corner = self.bench.analog.transistors, self.bench.process
+        process, corner = self.process, self.bench.process_corner
+        part, model = part.drawn(process), process.transistor(part.kind, part.thick)
         um = 1e-6 if process.unit == "m" else 1.0
-        length = part.drawn_length_um(process.min_length_um) * um
-        width, diffusion = part.width_um * um, DIFFUSION_UM * um
+        length, width, diffusion = part.length_um * um, part.width_um * um, process.diffusion_um * um
         area, perimeter = width * diffusion, 2 * (width + diffusion)
         sizes = {"w": width, "l": length, "ad": area, "as": area, "pd": perimeter, "ps": perimeter, "m": part.copies}
-        model, body, sign = (process.nmos, GROUND, 1) if part.kind == "n" else (process.pmos, "vdd", -1)
+        body, sign = (GROUND, 1) if part.kind == "n" else ("vdd", -1)
         if part.thick:
-            model, self.definitions[_card("generic_thick.lib")] = f"{part.kind}io", None
-        gate, shift_v = part.gate, sign * (part.shift_v + THRESHOLD_SHIFT_V[corner])
+            self.definitions[_card("generic_thick.lib")] = None
+        mismatch_v = part.deviation * model.mismatch_v_um / math.sqrt(part.copies * part.width_um * part.length_um)
+        gate, shift_v = part.gate, sign * (part.shift_v + mismatch_v + THRESHOLD_SHIFT_V[corner])
         if shift_v and (part.thick or process.library is None):
             sizes |= {"delvto": shift_v, "mulu0": MOBILITY_FACTOR[corner]}
         elif shift_v:  # a user's model may have no parameter for it
@@ -199,10 +199,10 @@ class _Writer:
             into.V(gate, part.gate, gate, f"{shift_v:.6g}")
         text = " ".join(f"{key}={value:.6g}" for key, value in sizes.items())
         terminals = (part.drain, gate, part.source, part.body or body)
-        if part.thick or process.kind == "model":
-            into.M(part.name, *terminals, model=model, raw_spice=text)
+        if model.subcircuit:
+            into.X(part.name, f"{model.name} {text}", *terminals)
         else:
-            into.X(part.name, f"{model} {text}", *terminals)
+            into.M(part.name, *terminals, model=model.name, raw_spice=text)
 
     def _memristor(self, into: Any, part: Memristor) -> None:
         moving, r_on, r_off = part.storage or not self.bench.frozen, f"{part.r_on:.9g}", f"{part.r_off:.9g}"
@@ -247,10 +247,9 @@ def _card(name: str) -> str:
     return (resources.files("htmtwin.analog") / name).read_text(encoding="ascii").rstrip()
 
 
-def _models(process: Transistors) -> str:
-    if process.library is None:
+def _models(process: Process) -> str:
+    if (path := process.library) is None:
         return _card("generic180.lib")
-    path = Path(process.library).expanduser().absolute()
     if not path.is_file():
         raise InputError(f"analog.transistors.library: there is no file {path}")
     if process.section and re.search(r"\s", str(path)):
@@ -357,15 +356,17 @@ def _loaded(bench: Bench) -> Iterator[_Ngspice]:
     text, ngspice = netlist_text(bench), _ngspice()
     ngspice.trouble, ngspice.ramps = [], {}
     # Foundry libraries are written for this mode. Without it, each transistor gets a copy of every size bin's model.
-    ngspice.command("set ngbehavior=hsa" if bench.analog.transistors.library else "unset ngbehavior")
+    ngspice.command("set ngbehavior=hsa" if bench.process.library else "unset ngbehavior")
     try:
         try:
             ngspice.load_circuit(text)
         except NameError as error:
             ngspice.trouble.append(str(error))
         if ngspice.trouble:
-            refusal = InputError if bench.analog.transistors.library else SimulationFailed
-            raise refusal(f"ngspice cannot load the netlist with these transistors: {' '.join(ngspice.trouble[:6])}")
+            said = " ".join(ngspice.trouble[:6])
+            if bench.process.library:
+                raise InputError(f"ngspice cannot load the netlist with these transistors: {said}")
+            raise SimulationFailed(f"ngspice cannot load the netlist: {said}")
         yield ngspice
     finally:
         # In HSPICE mode a circuit's scale would outlive it.

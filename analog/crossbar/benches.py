@@ -1,13 +1,14 @@
 """Tiles wired to their rails, and the phases of a read and a write. The only stimulus is logic levels."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from htmtwin.analog import comparator
 from htmtwin.analog.corners import NOMINAL, Corner
 from htmtwin.analog.crossbar.chip import Chip
-from htmtwin.analog.crossbar.plan import SUPPLY_V, Plan
+from htmtwin.analog.crossbar.plan import Plan
 from htmtwin.analog.crossbar.tile import Tile, control_pins, shunt_ohms, tile_instance
 from htmtwin.analog.netlist import NEVER_S, Bench, Source, numbered
 from htmtwin.arrays import Floats, Ints
@@ -40,7 +41,7 @@ def rails_v(plan: Plan, corner: Corner, *, verifying: bool = False) -> dict[str,
     read_v = plan.device.read_v
     reach_v = read_v / plan.device.array.converter_range if verifying else read_v
     nominal = {
-        "vdd": SUPPLY_V,
+        "vdd": plan.supply_v,
         "vgate": plan.gate_v,
         "vset": plan.write_rail_v(setting=True),
         "vreset": plan.write_rail_v(setting=False),
@@ -85,7 +86,8 @@ def host_bench(chip: Chip, tiles: Sequence[Tile], corner: Corner = NOMINAL) -> B
 def codes_in(plan: Plan, tile: Tile, volts: Mapping[str, float], corner: Corner = NOMINAL) -> Ints:
     """Each drawn class's code, as flip-flops would take it from the probes at the end of a read."""
     high = [
-        [volts[pin] > SUPPLY_V * corner.supply / 2 for pin in tile.code_pins(plan, label)] for label in tile.classes
+        [volts[pin] > plan.supply_v * corner.supply / 2 for pin in tile.code_pins(plan, label)]
+        for label in tile.classes
     ]
     return np.asarray(np.array(high) @ (1 << np.arange(plan.bits))[::-1])
 
@@ -109,6 +111,5 @@ def _bench(
     analog, parts = Analog(), tuple(tile_instance(chip, tile) for tile in tiles)
     celsius = analog.temperature_c if corner.temperature_c is None else corner.temperature_c
     settings = stop_s, max_step_s, celsius
-    return Bench(
-        "crossbar", analog, parts, tuple(sources), tuple(probes), *settings, process=corner.process, options=OPTIONS
-    )
+    bench = Bench("crossbar", analog, parts, tuple(sources), tuple(probes), *settings, options=OPTIONS)
+    return replace(bench, given_process=chip.plan.process, process_corner=corner.process)

@@ -6,7 +6,6 @@ from htmtwin.analog.cost import area_um2, delivered_watts
 from htmtwin.analog.crossbar.periphery import column_switches, common_parts, converter, row_driver
 from htmtwin.analog.crossbar.plan import Plan
 from htmtwin.analog.netlist import GROUND, Part, Transistor, Waves, flatten
-from htmtwin.design.analog import Transistors
 
 # They lie below the supply, so a linear regulator draws their charge from it.
 REGULATED = ("vread", "vmid", "vref_high", "vref_low")
@@ -35,8 +34,7 @@ def areas_mm2(plan: Plan) -> dict[str, float]:
         "converters": (plan.classes, converter(plan).parts),
         "write drivers and bias": (1, common_parts(plan)),
     }
-    shortest = Transistors().min_length_um
     return {
-        name: plan.tiles * count * sum(area_um2(part, shortest) for _, part in flatten(parts)) / 1e6
+        name: plan.tiles * count * sum(area_um2(part, process=plan.process) for _, part in flatten(parts)) / 1e6
         for name, (count, parts) in counted.items()
     }

@@ -1,7 +1,7 @@
 """The circuits around a tile's cells: drivers, switches and converters. Sizes are in µm."""
 
 from htmtwin.analog.comparator import zeroed_comparator
-from htmtwin.analog.crossbar.plan import MIN_WIDTH_UM, SUPPLY_V, Plan, thin_ohm_um
+from htmtwin.analog.crossbar.plan import MIN_WIDTH_UM, Plan
 from htmtwin.analog.gates import bias_generator, inverter, nor
 from htmtwin.analog.netlist import GROUND, Block, Part, Resistor, Transistor, numbered
 
@@ -61,7 +61,7 @@ def converter(plan: Plan, gain: float = 1.0) -> Block:
                 f"reference{k}",
                 f"foot{k}",
                 "sense",
-                1 / (conductance * gain) - 2 * thin_ohm_um(plan.device.read_v) / width_um,
+                1 / (conductance * gain) - 2 * plan.thin_ohms(width_um, plan.device.read_v),
             ),
         ]
     shared = ("zero", *holds, *tracks, "bias", "vmid", "vref_high", "vref_low", "vdd")
@@ -105,6 +105,6 @@ def common_parts(plan: Plan) -> tuple[Part, ...]:
     return (
         write_driver(plan).at("write"),
         level_shifter(len(LINES) * plan.classes * plan.switch_um).at("read", "read", "reading"),
-        bias_generator(SUPPLY_V, plan.classes).at("bias"),
+        bias_generator(plan.supply_v, plan.classes).at("bias"),
         *(inverter("track_inverter", 1, 2).at(f"track{k}", f"hold{k}", f"track{k}") for k in range(plan.bits - 1)),
     )

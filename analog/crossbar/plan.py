@@ -1,17 +1,16 @@
-"""Every size, voltage and time of a crossbar, worked out from its device. Conductances are in siemens."""
+"""A crossbar's sizes, voltages and times, worked out from its device and process. Conductances are in siemens."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
+from htmtwin.analog.process import GENERIC, Process
 from htmtwin.design import RecognizerDesign
 from htmtwin.design.device import Device
 from htmtwin.errors import InputError
 from htmtwin.kinds import circuit_of
 
 MAX_ROWS = 256
-SUPPLY_V = 1.8
-MAX_GATE_V, GATE_HEADROOM_V = 5.0, 2.5
+GATE_HEADROOM_V = 2.5
 MIN_WIDTH_UM = 0.5
 # The most that a transistor may add to the resistance that it switches.
 SELECT_SHARE, REFERENCE_SHARE = 0.05, 0.02
@@ -25,23 +24,13 @@ USUAL_ROWS = 8
 MAX_PULSE_ERROR = 0.25
 
 
-def thick_ohm_um(gate_v: float, source_v: float) -> float:
-    """Resistance × width of a thick NMOS switch: a fit to the built-in card."""
-    threshold_v = 0.67 + 0.6 * (math.sqrt(0.84 + source_v) - math.sqrt(0.84))
-    return 720 + 3600 / (gate_v - source_v - threshold_v)
-
-
-def thin_ohm_um(source_v: float) -> float:
-    """The same for a thin NMOS, with its gate at the supply."""
-    return 270 + 570 / (SUPPLY_V - 1.25 * source_v - 0.47)
-
-
 @dataclass(frozen=True)
 class Plan:
     """Code bit b is row b % `rows` of tile b // `rows`. A device for which the fast model would not hold is refused."""
 
     design: RecognizerDesign
     device: Device
+    process: Process = GENERIC
 
     def __post_init__(self) -> None:
         circuit_of(self.design)
@@ -134,17 +123,30 @@ class Plan:
         return self.g_full / 4
 
     @property
+    def supply_v(self) -> float:
+        return self.process.supply_v
+
+    @property
     def gate_v(self) -> float:
         """The word lines' rail: a reset must pass through the select transistor."""
-        return min(MAX_GATE_V, max(self.device.set_v, self.device.reset_v) + GATE_HEADROOM_V)
+        return min(self.process.max_gate_v, max(self.device.set_v, self.device.reset_v) + GATE_HEADROOM_V)
+
+    def thick_ohms(self, width_um: float, source_v: float) -> float:
+        """Of a thick NMOS switch, with its gate at the gate rail."""
+        return self.process.switch_ohm_um(True, self.gate_v, source_v, width_um) / width_um
+
+    def thin_ohms(self, width_um: float, source_v: float) -> float:
+        """Of a thin NMOS switch, with its gate at the supply."""
+        return self.process.switch_ohm_um(False, self.supply_v, source_v, width_um) / width_um
 
     @cached_property
     def select_um(self) -> float:
-        return max(MIN_WIDTH_UM, thick_ohm_um(self.gate_v, self.device.read_v) * self.g_max / SELECT_SHARE)
+        ohm_um = self.process.switch_ohm_um(True, self.gate_v, self.device.read_v)
+        return max(MIN_WIDTH_UM, ohm_um * self.g_max / SELECT_SHARE)
 
     @property
     def select_ohms(self) -> float:
-        return thick_ohm_um(self.gate_v, self.device.read_v) / self.select_um
+        return self.thick_ohms(self.select_um, self.device.read_v)
 
     @property
     def switch_um(self) -> float:
@@ -152,10 +154,11 @@ class Plan:
 
     @property
     def switch_ohms(self) -> float:
-        return self.select_ohms / LINE_SWITCH_CELLS
+        return self.thick_ohms(self.switch_um, self.device.read_v)
 
     def reference_um(self, conductance: float) -> float:
-        return max(MIN_WIDTH_UM, thin_ohm_um(self.device.read_v) * conductance / REFERENCE_SHARE)
+        ohm_um = self.process.switch_ohm_um(False, self.supply_v, self.device.read_v)
+        return max(MIN_WIDTH_UM, ohm_um * conductance / REFERENCE_SHARE)
 
     @property
     def wire_drop(self) -> float:
@@ -170,9 +173,8 @@ class Plan:
     def write_rail_v(self, setting: bool) -> float:
         """The device's write voltage, and what the path drops at a middling conductance."""
         volts = self.device.set_v if setting else self.device.reset_v
-        low, high = (thick_ohm_um(self.gate_v, source_v) for source_v in (0, volts))
-        switches = 2 * (low + high) / self.switch_um
-        select = (low if setting else high) / self.select_um
+        switches = 2 * sum(self.thick_ohms(self.switch_um, source_v) for source_v in (0, volts))
+        select = self.thick_ohms(self.select_um, 0 if setting else volts)
         return volts * (1 + self.g_mid * (select + switches) + self.wire_drop / 2)
 
     @property

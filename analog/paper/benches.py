@@ -107,7 +107,7 @@ def make_bench(
     bench = Bench(title, analog, tuple(parts), tuple(sources), tuple(probes), *times, temperature, frozen, True)
     sigma, zeroed = analog.variation.read_noise, any(source.node == "zero" for source in bench.sources)
     noise = ReadNoise(sigma, analog.frame_s, chip.noise_seed) if sigma else None
-    return replace(bench, process=corner.process, options=comparator.OPTIONS if zeroed else "", noise=noise)
+    return replace(bench, process_corner=corner.process, options=comparator.OPTIONS if zeroed else "", noise=noise)
 
 
 def pixel_nodes(plan: Plan, column: int) -> tuple[str, ...]:

@@ -37,14 +37,14 @@ def chain_cost(bench: Bench, waves: Waves, *names: str) -> Cost:
     watts = delivered_watts(waves, (node for node in waves.amps if re.fullmatch(sources, node)))
     working = waves.time >= CLEAR_FRAMES * bench.analog.frame_s
     time, watts = waves.time[working], watts[working]
+    process = bench.process
     devices = [part for path, part in flatten(bench.parts) if re.fullmatch(instances, path[0])]
-    transistors = [part for part in devices if isinstance(part, Transistor)]
-    shortest = bench.analog.transistors.min_length_um
+    transistors = [part.drawn(process) for part in devices if isinstance(part, Transistor)]
     return Cost(
         power_w=float(np.trapezoid(watts, time) / np.ptp(time)),
         peak_power_w=float(watts.max()),
-        area_um2=sum(area_um2(part, shortest) for part in devices),
-        gate_area_um2=sum(part.copies * part.width_um * max(part.length_um, shortest) for part in transistors),
+        area_um2=sum(area_um2(part, process=process) for part in devices),
+        gate_area_um2=sum(part.copies * part.width_um * part.length_um for part in transistors),
         transistors=sum(part.copies for part in transistors),
         memristors=sum(isinstance(part, Memristor) for part in devices),
     )

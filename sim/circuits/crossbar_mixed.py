@@ -14,7 +14,7 @@ import numpy as np
 
 from htmtwin.analog.crossbar.benches import EDGE_S, host_bench, input_pins
 from htmtwin.analog.crossbar.chip import Chip, blank_chip, programmed_chip
-from htmtwin.analog.crossbar.plan import SUPPLY_V, Plan
+from htmtwin.analog.crossbar.plan import Plan
 from htmtwin.analog.crossbar.tile import Tile
 from htmtwin.arrays import Ints
 from htmtwin.data.frames import Frames, Workload
@@ -154,9 +154,9 @@ def _coupling(chip: Chip, tiles: Sequence[Tile], fault: str | None) -> Coupling:
     codes = [pin for tile in tiles for label in tile.classes for pin in tile.code_pins(plan, label)[::order]]
     return Coupling(
         replace(bench, probes=probes, unsolvable=fault == "no-convergence"),
-        {pin: Drive(port, bit, 1, SUPPLY_V) for port, pins in ports.items() for bit, pin in enumerate(pins)},
+        {pin: Drive(port, bit, 1, plan.supply_v) for port, pins in ports.items() for bit, pin in enumerate(pins)},
         {"codes": codes},
-        SUPPLY_V / 2,
+        plan.supply_v / 2,
         plan.device.pulse_s / _pulse_clocks(plan) if plan.device.learns_in_place else plan.clock_s,
         EDGE_S,
         {"share": max(1, round(plan.device.learning.first_share * (1 << SHARE_BITS)))},

@@ -8,7 +8,6 @@ import numpy as np
 from htmtwin.analog.crossbar import fast
 from htmtwin.analog.crossbar.benches import IDLE, Phase, codes_in, input_pins, read_phases, write_phases
 from htmtwin.analog.crossbar.chip import Chip
-from htmtwin.analog.crossbar.plan import SUPPLY_V
 from htmtwin.analog.crossbar.tile import LARGEST_STEP_SHARE, SIDES, Tile
 from htmtwin.arrays import Floats, Ints
 from htmtwin.compare import Comparison, Mismatch
@@ -36,7 +35,7 @@ class PinLog:
         self._chip, self._tiles, self._volts, self._pulse_clocks = chip, tiles, volts, pulse_clocks
         self._row_pins = [tile.row_pin(row) for tile in tiles for row in tile.rows]
         pins, self._clock = input_pins(chip.plan, tiles), 0
-        high = np.stack([volts[pin] > SUPPLY_V / 2 for pin in pins], axis=1)
+        high = np.stack([volts[pin] > chip.plan.supply_v / 2 for pin in pins], axis=1)
         self._phases = [Phase(np.array(pins)[row].tolist()) for row in high]
         self._phase_check = Comparison()
         self.codes, self.fast_codes = list[Ints](), list[Ints]()

@@ -7,9 +7,9 @@ from crossbars import IDEAL, SUBCIRCUIT, random_chip
 from htmtwin.analog.corners import NOMINAL
 from htmtwin.analog.crossbar import periphery, tile
 from htmtwin.analog.crossbar.benches import read_bench
-from htmtwin.analog.crossbar.plan import SUPPLY_V, thick_ohm_um, thin_ohm_um
 from htmtwin.analog.crossbar.tile import Tile
 from htmtwin.analog.netlist import Bench, Source, Transistor, flatten
+from htmtwin.analog.process import GENERIC
 from htmtwin.analog.spice import simulate
 from htmtwin.design.analog import Analog
 from htmtwin.sim.circuits.crossbar import ALL_CORNERS
@@ -33,13 +33,13 @@ def with_part(build, name, **changes):
 
 @pytest.mark.parametrize(
     ("gate_v", "source_v", "thick"),
-    [(4, 0.2, True), (3, 0.1, True), (5, 0.3, True), (4, 1.5, True), (SUPPLY_V, 0.1, False), (SUPPLY_V, 0.3, False)],
+    [(4, 0.2, True), (3, 0.1, True), (5, 0.3, True), (4, 1.5, True), (1.8, 0.1, False), (1.8, 0.3, False)],
 )
 def test_the_fits_of_a_switch_follow_the_transistor_cards(gate_v, source_v, thick):
     switch = Transistor("switch", "n", "drain", "gate", "source", 2, thick=thick)
     sources = map(Source.steady, ("gate", "drain", "source"), (gate_v, source_v + 0.005, source_v))
     waves = simulate(Bench("switch", Analog(), (switch,), tuple(sources), (), 1e-9, 1e-9, 27))
-    fitted = thick_ohm_um(gate_v, source_v) if thick else thin_ohm_um(source_v)
+    fitted = GENERIC.switch_ohm_um(thick, gate_v, source_v)
     assert 2 * 0.005 / waves.amps["drain"][-1] == pytest.approx(fitted, rel=0.1)
 
 
