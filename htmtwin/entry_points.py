@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import os
 import tomllib
 from dataclasses import dataclass
 from importlib import metadata
@@ -40,7 +41,9 @@ class Entry:
         spec = importlib.util.find_spec(self.value.partition(":")[0].partition(".")[0].strip())
         if spec is None or not spec.submodule_search_locations:
             return [Path(spec.origin)] if spec and spec.origin else []
-        return sorted(path for folder in spec.submodule_search_locations for path in Path(folder).rglob("*.py"))
+        walks = (os.walk(folder, followlinks=True) for folder in spec.submodule_search_locations)
+        found = (Path(folder, name) for walk in walks for folder, _, names in walk for name in names)
+        return sorted(path for path in found if path.suffix == ".py")
 
 
 @functools.cache

@@ -10,19 +10,23 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from htmtwin.design import Design
+from htmtwin.entry_points import OURS, Entry
 from htmtwin.kinds import find_kind
 
 POINT_VERSION = 1
 
 
 def release(design: Design) -> str:
-    """The software that decides a point's score. Another package's source counts, since its author is editing it."""
-    ours, keys = f"htmtwin {version('htmtwin')}", design.resolved()
-    if "kind" not in keys:
-        return ours
-    entry, _ = find_kind(keys["kind"], keys["package"])
-    source = hashlib.sha256(b"\0".join(path.read_bytes() for path in entry.files())).hexdigest()
-    return f"{ours} with {entry.package} at source {source[:12]}"
+    """The software that decides a point's score. Its source counts, since a pull or an edit changes no version."""
+    keys, parts = design.resolved(), {f"htmtwin {version('htmtwin')}": Entry(OURS, OURS, OURS)}
+    if "kind" in keys:
+        entry, _ = find_kind(keys["kind"], keys["package"])
+        parts[entry.package] = entry
+    return " with ".join(f"{name} at source {_digest(entry)}" for name, entry in parts.items())
+
+
+def _digest(entry: Entry) -> str:
+    return hashlib.sha256(b"\0".join(path.read_bytes() for path in entry.files())).hexdigest()[:12]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What a point's figures are, and which points are reused. The child process is left out, for speed."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from htmtwin.golden.run import run_golden
 from htmtwin.hdl.synth import flow
 from htmtwin.hdl.top import build_interface
 from htmtwin.sweep import local, run
-from htmtwin.sweep.job import Failure, Job, Method, Score
+from htmtwin.sweep.job import Failure, Job, Method, Score, release
 from htmtwin.sweep.results import Point, Sweep
 from htmtwin.sweep.validation import with_validation_split
 
@@ -206,3 +207,9 @@ def test_the_front_is_the_points_that_nothing_beats():
             if not any(other != ours and other[0] <= ours[0] and other[1] >= ours[1] for other in places)
         ]
         assert sorted(Sweep(points, "memory_bits").front) == unbeaten
+
+
+def test_a_score_belongs_to_the_source_of_the_golden_model(monkeypatch):
+    before, read = release(load_design("tiny")), Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read(path) + b"#" * path.match("golden/block.py"))
+    assert release(load_design("tiny")) != before
