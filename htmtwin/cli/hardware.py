@@ -35,9 +35,9 @@ def add_subject(parser: argparse.ArgumentParser, default: str = "word") -> None:
     parser.add_argument("--model", type=Path, metavar="FILE", help="start from this trained model, and its design")
 
 
-def add_as_train(parser: argparse.ArgumentParser) -> None:
-    summary = "send the training frames as `train` does: for every epoch, shuffled and distorted"
-    parser.add_argument("--as-train", action="store_true", help=summary)
+def add_as_train(parser: argparse.ArgumentParser, default: str = "each once, as it is") -> None:
+    summary = f"send the training frames as `train` does: for every epoch, shuffled and distorted (default: {default})"
+    parser.add_argument("--as-train", action=argparse.BooleanOptionalAction, help=summary)
 
 
 def subject_from(args: argparse.Namespace) -> Subject:
@@ -60,7 +60,7 @@ def workload_from(args: argparse.Namespace, subject: Subject) -> "Workload":
     from htmtwin.models import hardware_workload
 
     frames = args.data, args.train, args.test, args.seed
-    return hardware_workload(subject.design, subject.model, *frames, as_train=getattr(args, "as_train", False))
+    return hardware_workload(subject.design, subject.model, *frames, as_train=bool(getattr(args, "as_train", False)))
 
 
 def with_history(args: argparse.Namespace, subject: Subject, model: "Model", trained: bool) -> "Model":

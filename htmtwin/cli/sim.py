@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def configure(parser: argparse.ArgumentParser) -> None:
     add_subject(parser)
     add_data(parser)
-    add_as_train(parser)
+    add_as_train(parser, "only for --save-model without --train")
     add_sources(parser)
     add_wrappers(parser)
     only = "check only these stages; ports that they do not need may be absent"
@@ -42,6 +42,8 @@ def run(args: argparse.Namespace) -> Outcome:
     design, save_model = subject.design, None if args.replay else args.save_model
     if save_model:
         check_destination(save_model, design)
+    if args.as_train is None:  # whoever keeps the model wants the one that `train` would give
+        args.as_train = bool(args.save_model) and args.train is None
     workload = workload_from(args, subject)
     out = out_folder(args)
     workload.save_preview(out / "inputs.npz")
