@@ -54,10 +54,15 @@ def add_seed(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=count, default=0, help="seed of every random choice (default: 0)")
 
 
-def add_out(parser: argparse.ArgumentParser, name: Callable[[argparse.Namespace], str] = lambda args: "") -> None:
+def add_out(
+    parser: argparse.ArgumentParser, name: Callable[[argparse.Namespace], str] = lambda args: "", *, plots: bool = False
+) -> None:
     """`name` names the default folder; without one, the design or model does."""
     parser.add_argument("--out", type=Path, metavar="DIR", help="output folder (default: one under build/)")
-    parser.set_defaults(folder_name=name)
+    if plots:
+        for_a_paper = "also save each plot in this format, for a paper"
+        parser.add_argument("--plot-format", choices=("svg", "pdf"), type=str.lower, help=for_a_paper)
+    parser.set_defaults(folder_name=name, plot_format=None)
 
 
 def design_from(args: argparse.Namespace, default: "Design | None" = None) -> "Design":
@@ -71,8 +76,11 @@ def design_from(args: argparse.Namespace, default: "Design | None" = None) -> "D
 
 def out_folder(args: argparse.Namespace) -> Path:
     """Make the output folder, `--out` or build/COMMAND/NAME, and hold it until the command ends."""
+    from htmtwin.plots import also_saved_as
     from htmtwin.run_folder import hold
 
+    if args.plot_format:
+        args.cleanup.enter_context(also_saved_as(args.plot_format))
     args.folder = args.cleanup.enter_context(hold(asked_folder(args), wait=bool(args.out)))
     return args.folder  # type: ignore[no-any-return]
 

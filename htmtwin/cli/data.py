@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     show.add_argument("--count", type=positive, default=100, metavar="N", help="images to draw (default: 100)")
     show.set_defaults(default_design="digits")
     add_seed(show)
-    add_out(show, lambda args: Path(args.data or args.subject or "sample").stem or "data")
+    add_out(show, lambda args: Path(args.data or args.subject or "sample").stem or "data", plots=True)
     fetch = actions.add_parser("fetch", help="download public data sets")
     fetch.add_argument(
         "names", nargs="*", type=str.lower, metavar="NAME", help="mnist, hoda-digits, ahcd (default: all)"

@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_data(parser)
     add_device(parser, model=False)
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change a key of the device")
-    add_out(parser)
+    add_out(parser, plots=True)
 
 
 def run(args: argparse.Namespace) -> Outcome:

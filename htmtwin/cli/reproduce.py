@@ -36,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--test", type=count, metavar="N", help="number of test frames")
     parser.add_argument("--runs", type=positive, metavar="N", help="average over this many seeds")
     add_seed(parser)
-    add_out(parser, lambda args: args.name)
+    add_out(parser, lambda args: args.name, plots=True)
 
 
 def run(args: argparse.Namespace) -> Outcome:

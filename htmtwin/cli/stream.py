@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     simulated = "take the answers from the Verilog, checked against golden"
     parser.add_argument("--simulator", choices=("icarus", "fast"), type=str.lower, help=simulated)
     parser.add_argument("--save-model", type=Path, metavar="FILE", help="save the state, to resume from with --model")
-    add_out(parser)
+    add_out(parser, plots=True)
 
 
 def run(args: argparse.Namespace) -> Outcome:

@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--jobs", type=positive, metavar="N", help="points at once (default: one a core)")
     where.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler, such as tcp://HOST:8786")
-    add_out(parser)
+    add_out(parser, plots=True)
 
 
 def run(args: argparse.Namespace) -> Outcome:

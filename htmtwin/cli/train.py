@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     summary = "with --from, train even if the model would forget classes that the data lacks"
     parser.add_argument("--allow-forgetting", action="store_true", help=summary)
     add_data(parser)
-    add_out(parser)
+    add_out(parser, plots=True)
 
 
 def run(args: argparse.Namespace) -> Outcome:

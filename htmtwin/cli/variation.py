@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="sweep only this non-ideality, such as stuck_fraction or offset_v=0,0.001 (default: each in turn)",
     )
     parser.add_argument("--jobs", type=positive, metavar="N", help="processes (default: one a core)")
-    add_out(parser)
+    add_out(parser, plots=True)
 
 
 def run(args: argparse.Namespace) -> Outcome:

@@ -136,3 +136,15 @@ def test_a_full_standard_output_is_not_a_failed_comparison(tmp_path, option):
     os.close(writer)
     assert ended.returncode == 2
     assert ended.stderr.startswith("htmtwin: standard output: ") and ended.stderr.count("\n") == 1
+
+
+def test_a_plot_is_also_saved_for_a_paper_and_no_stale_copy_stays(htmtwin):
+    save_model(Path("m.htm"), TINY, BLANK, ("0", "1", "2"))
+    scoring = "eval", "m.htm", "--test", 9, "--out", "out"
+    assert htmtwin(*scoring, "--plot-format", "SVG").status == 0
+    assert "<svg" in Path("out/confusion.svg").read_text() and Path("out/confusion.png").exists()
+    Path("out/worst-errors.svg").write_text("<svg>edited</svg>")
+    assert htmtwin(*scoring, "--plot-format", "pdf").status == 0
+    pdf = Path("out/confusion.pdf").read_bytes()
+    assert pdf.startswith(b"%PDF") and b"/Type3" not in pdf
+    assert [path.name for path in Path("out").glob("*.svg")] == ["worst-errors.svg"]
