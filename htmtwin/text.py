@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, TextIO
 
-import chardet
-
 from htmtwin.errors import InputError
 
 # Files hold few words, too few to choose among all encodings. These are what editors, shells and spreadsheets write.
@@ -20,6 +18,8 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 @contextmanager
 def open_text(source: Path | IO[bytes], where: object = None) -> Iterator[TextIO]:
     """A file or a stream of bytes as text with plain line ends. `where` names a stream in an error."""
+    import chardet
+
     with source.open("rb") if isinstance(source, Path) else source as stream:
         file = io.BufferedReader(stream, SAMPLE_BYTES + 1)  # type: ignore[type-var]
         found = chardet.detect(file.peek(), max_bytes=SAMPLE_BYTES, include_encodings=UNICODE + WINDOWS)["encoding"]

@@ -14,7 +14,8 @@ from htmtwin.hdl.verilog import rewrites
 from htmtwin.hdl.verilog.inference import names_from_source
 from htmtwin.hdl.verilog.names import name_netlist
 from htmtwin.hdl.verilog.rams import Ram, RamPlatform
-from htmtwin.hdl.verilog.yosys import write_verilog
+from htmtwin.hdl.verilog.shortcuts import shortcuts
+from htmtwin.hdl.verilog.yosys import verilog_writer
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,15 @@ def to_verilog(component: wiring.Component, top: str, *, power_up: bool = True, 
     Without `power_up`, registers and RAMs have no initial values. A design is `preloaded` if it relies on them.
     """
     platform = RamPlatform()
-    with names_from_source():
-        design = Fragment.get(component, platform).prepare(ports=ports_of(component), hierarchy=(top,))
-        netlist = build_netlist(design)
-        machines = name_netlist(design, netlist)
-    rams = platform.name_modules(netlist)
+    with verilog_writer() as write_verilog, shortcuts():
+        with names_from_source():
+            design = Fragment.get(component, platform).prepare(ports=ports_of(component), hierarchy=(top,))
+            netlist = build_netlist(design)
+            machines = name_netlist(design, netlist)
+        rams = platform.name_modules(netlist)
+        text = write_verilog(_rtlil(netlist))
     modules = []
-    for name, module in _split(write_verilog(_rtlil(netlist))):
+    for name, module in _split(text):
         module = rewrites.drop_init_attributes(module)
         module = rewrites.declare_ports_in_header(rewrites.number_temporaries(module))
         module = rewrites.gather_registers(rewrites.name_states(module, machines[name]))

@@ -1,7 +1,9 @@
 """The `htmtwin` command. It imports only the command that was asked for, so that `--help` is quick."""
 
 import argparse
+import atexit
 import contextlib
+import gc
 import importlib
 import io
 import json
@@ -50,6 +52,8 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    if argv is None:
+        _tune_interpreter()
     argv = list(sys.argv[1:] if argv is None else argv)
     previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -72,6 +76,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _stop(f"this is a fault in {' or in '.join(sorted(loaded))}", argv, EXIT_CRASHED)
     finally:
         signal.signal(signal.SIGTERM, previous_handler)
+
+
+def _tune_interpreter() -> None:
+    """For a process that is the command's own.
+
+    Imports and netlists make millions of objects that live to the end. By default, looking for garbage among them, and
+    once more on exit, takes a third of a short command.
+    """
+    gc.set_threshold(100_000, 30)
+    atexit.register(gc.freeze)
+    # A thread that comes back from a compiled loop waits this long for a busy one to give way. The default is 5 ms.
+    sys.setswitchinterval(1e-4)
 
 
 def _run_with_its_extras(argv: list[str]) -> int:

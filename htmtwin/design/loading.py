@@ -20,6 +20,7 @@ from htmtwin.files import write_text
 from htmtwin.text import read_text
 
 MAX_YAML_BYTES = 8 << 20
+OWN_PRESETS = Path(__file__).parent.parent / "presets"
 
 # They say how results are computed, not what the results are.
 IMPLEMENTATION_KEYS = ("hardware", "analog")
@@ -41,7 +42,9 @@ def read_yaml(path: Path) -> Any:
     """The plain data in a YAML file."""
     if path.stat().st_size > MAX_YAML_BYTES:
         raise InputError(f"{path} is past the limit of {MAX_YAML_BYTES >> 20} MB for a YAML file")
-    text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
+    # Telling an encoding takes longer than loading a design, and that of our own files is known.
+    text = path.read_text("utf-8") if path.parent == OWN_PRESETS else read_text(path)
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
     try:
         return YAML(typ="safe", pure=True).load(text)
     except MarkedYAMLError as error:

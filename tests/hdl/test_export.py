@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 
+import psutil
 import pytest
 from block_designs import random_design
 from lint import unwaived_warnings
@@ -11,7 +12,7 @@ from ruamel.yaml import YAML
 from htmtwin import tools
 from htmtwin.design import load_design, parse_design, with_keys
 from htmtwin.errors import InputError
-from htmtwin.hdl.export import export_verilog, hardware_keys, verilog_text
+from htmtwin.hdl.export import convert, export_verilog, hardware_keys, verilog_text
 from htmtwin.hdl.top import build_interface
 
 
@@ -108,7 +109,22 @@ def test_it_runs_under_a_limit_on_virtual_memory(tmp_path):
 
 
 def test_too_low_a_limit_is_named(tmp_path):
-    done = run_limited(70_000, tmp_path, "-c", "import htmtwin.hdl.verilog.yosys as y; y.write_verilog('')")
+    program = "from htmtwin.hdl.verilog.yosys import *\nwith verilog_writer() as write: write('')"
+    done = run_limited(70_000, tmp_path, "-c", program)
     assert "MissingTool: Yosys cannot run in 68 MiB of virtual memory; raise `ulimit -v`" in done.stdout
     done = run_limited(6_000_000, tmp_path, "-c", "import htmtwin.hdl.yowasp as y; y.run('yosys', '-V', folder='.')")
     assert "MissingTool: yosys reserves over 8 GiB" in done.stdout
+
+
+def test_the_shortcuts_through_amaranth_change_no_text(monkeypatch):
+    design = load_design("digits-raw-tiny")
+    quick = verilog_text(design)
+    monkeypatch.setattr("htmtwin.hdl.verilog.shortcuts._SHORTCUTS", [])
+    assert verilog_text(design) == quick
+
+
+def test_a_design_that_cannot_be_built_leaves_no_yosys_waiting():
+    before = psutil.Process().children()
+    with pytest.raises(TypeError, match="Elaboratable"):
+        convert(object(), "top")
+    assert psutil.Process().children() == before
