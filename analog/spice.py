@@ -41,6 +41,8 @@ from htmtwin.files import cache_folder, replacing
 from htmtwin.tools import ngspice_library
 
 STATE_FARADS = 1e-12
+# ngspice reserves a point in each vector for every print step up to the end, even if the host will stop it long before.
+RESERVED_POINTS = 10_000
 # Gear, because the trapezoid rings on a state at its bound. The tolerances halve the run time and move no sampled
 # voltage by more than a few tens of microvolts.
 OPTIONS = "method=gear chgtol=1e-13 abstol=1e-9 vntol=1e-5 bypass=1 noinit"
@@ -63,6 +65,7 @@ def netlist_text(bench: Bench, *, standalone: bool = False) -> str:
         )
     nodes = [*bench.probes, *(source.node for source in bench.sources), *_state_nodes(bench).values()]
     nodes += [node for ends in _fixed_devices(bench).values() for node in ends if node != GROUND]
+    print_step_s = max(bench.max_step_s, bench.stop_s / RESERVED_POINTS)
     lines = [
         str(writer.circuit).rstrip(),
         *writer.definitions,
@@ -71,7 +74,7 @@ def netlist_text(bench: Bench, *, standalone: bool = False) -> str:
         *([f".options seed={bench.noise.seed}"] if bench.noise else []),
         *(f".save v({node})" for node in dict.fromkeys(nodes)),
         *(f".save i(v{source.node})" for source in bench.sources),
-        f".tran {bench.max_step_s:.12g} {bench.stop_s:.12g} 0 {bench.max_step_s:.12g}",
+        f".tran {print_step_s:.12g} {bench.stop_s:.12g} 0 {bench.max_step_s:.12g}",
     ]
     if standalone:
         lines += [f".print tran v({node})" for node in bench.probes]
@@ -300,6 +303,7 @@ class _Ngspice(NgSpiceShared):
         self.ramps: dict[str, tuple[float, float, float, float]] = {}
         super().__init__()
         self.command("set num_threads=1")
+        self.command("set no_mem_check")  # or ngspice 46 gives up, by its own estimate, on runs that fit
 
     def send_char(self, message: str | bytes, ngspice_id: int) -> int:
         self._error_in_stdout = self._error_in_stderr = False

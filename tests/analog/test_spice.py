@@ -12,6 +12,7 @@ from htmtwin.analog.corners import NOMINAL, PROCESS_CORNERS
 from htmtwin.analog.cost import area_um2
 from htmtwin.analog.netlist import (
     GROUND,
+    NEVER_S,
     Bench,
     Block,
     Capacitor,
@@ -131,6 +132,17 @@ def test_lock_step_follows_a_charging_capacitor():
         circuit.drive({"a": 1.0}, 1e-9)
         charged = [circuit.advance(step * 1e-6)["y"] for step in (2, 3)]
     assert charged == pytest.approx(1 - np.exp([-1, -2]), abs=0.003)
+
+
+def test_a_run_without_an_end_reserves_little_memory_and_outgrows_it():
+    parts = (Resistor("r", "a", "y", 1e3), Capacitor("c", "y", GROUND, 1e-9))
+    bench = Bench("rc", Analog(), parts, (Source("a", ()),), ("y",), NEVER_S, 1e-10, 27.0)
+    print_step_s, stop_s = map(float, re.search(r"^\.tran (\S+) (\S+)", netlist_text(bench), re.M).groups())
+    assert stop_s / print_step_s <= 10_000
+    with stepping(bench) as circuit:
+        circuit.drive({"a": 1.0}, 1e-9)
+        assert circuit.advance(3e-6)["y"] == pytest.approx(1 - np.exp(-3), abs=0.001)
+        assert np.diff(circuit.waves().time).max() < 1.01e-10
 
 
 def test_power_and_area_of_a_known_load():
