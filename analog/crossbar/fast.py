@@ -41,6 +41,13 @@ class ActiveRows(NamedTuple):
         return tuple((bits[bits // rows == tile] % rows).tolist())
 
 
+class Levels(NamedTuple):
+    """Codes before they are rounded down and clipped, and the comparator's noise on each. Both are in steps."""
+
+    level: Floats
+    noise: Floats
+
+
 class _TileConstants(NamedTuple):
     rows: int
     wire_ohms: float
@@ -68,6 +75,17 @@ def convert(chip: Chip, active: ActiveRows, noise: np.random.Generator | None = 
     random = noise or np.random.default_rng(0)
     _convert_all(*active, _cells(chip), chip.gain * chip.plan.g_step, _tile(chip, noise is not None), random, codes)
     return codes
+
+
+def levels(chip: Chip, bits: ArrayLike) -> Levels:
+    """One read of these code bits, without noise, shaped (tiles, classes)."""
+    plan, on = chip.plan, np.asarray(bits, dtype=np.int64)
+    active, steps = ActiveRows.of(on, np.array([0, len(on)])), chip.gain * plan.g_step
+    check_codes(plan, active)
+    codes, solved = np.empty(steps.shape, dtype=np.uint8), np.empty((2, *steps.shape))
+    _convert(active.bits, _cells(chip), steps, _tile(chip, False), np.random.default_rng(0), codes, solved)
+    difference, load = solved / steps
+    return Levels(difference + plan.zero_code, load * COMPARATOR_NOISE_V / plan.device.read_v)
 
 
 def convert_one(chip: Chip, bits: ArrayLike) -> Ints:
@@ -148,11 +166,18 @@ def _rows_on(bits: Ints, starts: Ints, rows: int, tiles: int) -> Ints:
 
 @_compiled
 def _convert(
-    bits: Ints, cells: _Singles, steps: Floats, tile: _TileConstants, random: np.random.Generator, codes: Bytes
+    bits: Ints,
+    cells: _Singles,
+    steps: Floats,
+    tile: _TileConstants,
+    random: np.random.Generator,
+    codes: Bytes,
+    solved: Floats | None = None,
 ) -> None:
     """One frame. Seen from any row, the rows before it are a triangle of conductances between a class's three lines.
 
     A row adds its pair to two sides of it, and a length of wire in each line turns it into another triangle.
+    `solved` takes each difference of conductances, and all that loads its sense line.
     """
     tiles, classes = steps.shape
     plus, minus, across = np.empty(classes), np.empty(classes), np.empty(classes)
@@ -180,6 +205,8 @@ def _convert(
             noise = np.sqrt(variance + (load * tile.comparator_noise) ** 2) * random.standard_normal()
             code = np.floor((plus[label] - minus[label] + noise) / steps[index, label]) + tile.zero_code
             codes[index, label] = min(max(code, 0), 2 * tile.zero_code - 1)
+            if solved is not None:
+                solved[0, index, label], solved[1, index, label] = plus[label] - minus[label], load
 
 
 @_compiled

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from htmtwin.analog.netlist import Bench, Instance, Memristor, Part, edited
+from htmtwin.errors import InputError
 
 
 def _stick_cell_device(part: Part) -> Part:
@@ -29,6 +30,8 @@ def plant(fault: str | None, bench: Bench) -> Bench:
     """The bench with one of `FAULTS`, if it holds the block that the fault is in."""
     if fault is None or fault == "no-convergence":
         return replace(bench, unsolvable=bool(fault))
+    if fault not in _EDITS:
+        raise InputError(f"the paper's circuit has no fault '{fault}'; it takes {', '.join(FAULTS)}")
     instance, edit = _EDITS[fault]
     parts = [edited([part], edit)[0] if part.name == instance else part for part in bench.parts]
     return replace(bench, parts=tuple(parts))

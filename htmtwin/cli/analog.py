@@ -5,7 +5,7 @@ import argparse
 from htmtwin.cli.circuit import add_device, circuit_from, shown_check
 from htmtwin.cli.common import Outcome, add_data, add_design, add_out, positive
 
-FAULTS = ("stuck-memristor", "swapped-inputs", "no-convergence")
+FAULTS = ("stuck-memristor", "swapped-inputs", "no-convergence", "last-bit-high")
 SIZES = ("columns", "decisions", "reads", "chips")
 MAX_COUNT = 100_000
 

@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_data(parser)
     add_device(parser)
     parser.set_defaults(test=TEST_FRAMES)
-    faults = ("swapped-inputs", "no-convergence")
+    faults = ("swapped-inputs", "no-convergence", "last-bit-high")
     parser.add_argument("--fault", choices=faults, type=str.lower, help="plant a fault, which must fail the run")
     add_out(parser, lambda args: CROSSBAR_DESIGN if args.device and not (args.design or args.model) else "")
 

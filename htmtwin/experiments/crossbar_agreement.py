@@ -21,7 +21,8 @@ from htmtwin.model_file import Model
 from htmtwin.models import train
 from htmtwin.models.crossbar import plan_of, program
 from htmtwin.sim.circuits.crossbar import ALL_CORNERS
-from htmtwin.sim.circuits.crossbar_trials import TOLERANCE_STEPS, read_trial
+from htmtwin.sim.circuits.crossbar_codes import TOLERANCE_STEPS, check_bias
+from htmtwin.sim.circuits.crossbar_trials import read_trial, reads_in
 from htmtwin.sim.circuits.jobs import Finding, Job, findings_of
 from htmtwin.tools import ngspice_library
 
@@ -50,7 +51,10 @@ def reproduce(request: Request) -> Reproduction:
 
     # A simulation that failed counts as wrong in every read that it owed.
     owed = min(CLASSES_READ, model.design.classes)
-    errors = np.abs([each.details.get("errors", [np.inf] * owed) for each in findings])
+    reads, errors = reads_in(findings), np.full((len(findings), owed), np.inf)
+    for row, read in zip(errors, reads, strict=False):
+        row[:] = np.abs(read.actual - read.expected)
+    biases = [str(check.comparison.first) for check in check_bias(reads) if not check.passed]
     chip = program(plan_of(model.design, load_device("rram")), model, request.seed)
     spice_s, fast_s = sum(finding.seconds for finding in findings) / errors.size, _seconds_a_read(chip, active)
     rows = [
@@ -59,6 +63,10 @@ def reproduce(request: Request) -> Reproduction:
         Row("reads", None, errors.size, ""),
         Row("reads within one converter step", None, 100 * float(np.mean(errors <= TOLERANCE_STEPS))),
         Row("reads with the same code", None, 100 * float(np.mean(errors == 0))),
+        Row(
+            "devices with a code that noise does not explain", None, sum(not f.comparison.passed for f in findings), ""
+        ),
+        Row("bounds on bias that are broken", None, len(biases), ""),
         Row("ngspice, for a read", None, spice_s * 1e3, "ms"),
         Row("fast model, for a read", None, fast_s * 1e9, "ns"),
         Row("speed ratio", None, spice_s / fast_s, "×"),
@@ -70,7 +78,8 @@ def reproduce(request: Request) -> Reproduction:
     ]
     notes = [
         f"Each of {', '.join(KEYS)} and the on/off ratio is drawn from its whole range, and is at one end of it "
-        "half of the time. A read is one class of one tile. Times are CPU times."
+        "half of the time. A read is one class of one tile. Times are CPU times.",
+        *biases,
     ]
     return Reproduction("The crossbar's fast model against ngspice", rows, notes, {"missed": missed})
 

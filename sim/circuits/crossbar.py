@@ -25,7 +25,8 @@ from htmtwin.files import atomic_path, remove_output, write_text
 from htmtwin.golden.pipeline import build_pipeline
 from htmtwin.golden.run import run_golden
 from htmtwin.sim.circuits.checks import Check, add_checks, compare_once, total
-from htmtwin.sim.circuits.crossbar_trials import TOLERANCE_STEPS, planted_read_bench, read_trial, write_trial
+from htmtwin.sim.circuits.crossbar_codes import TOLERANCE, TOLERANCE_STEPS, check_bias, describe_share, exact_share
+from htmtwin.sim.circuits.crossbar_trials import planted_read_bench, read_trial, reads_in, write_trial
 from htmtwin.sim.circuits.jobs import Finding, Job, findings_of
 from htmtwin.sim.circuits.tables import crossbar_tables
 from htmtwin.sim.result import CheckResult
@@ -45,7 +46,7 @@ CLEAR_LEAD = 0.5  # of the margin: a winner that leads by less may fairly change
 
 @dataclass(frozen=True)
 class Options:
-    """`fault` is planted in the netlist of one read. Without `every_row`, no tile is drawn with all its rows."""
+    """`fault` is planted in the netlists of the images. Without `every_row`, no tile is drawn with all its rows."""
 
     corners: Sequence[Corner] = ALL_CORNERS
     every_row: bool = True
@@ -63,7 +64,8 @@ def check_crossbar(
 ) -> CheckResult:
     """Send the test frames through every tile of a chip, and pulse, program and read tiles at each corner.
 
-    The result's details are how its `parts` fared, the winners of the `images`, and the `costs`.
+    The result's details are how its `parts` fared, the winners of the `images`, the share of their
+    `exact_codes`, and the `costs`.
     """
     plan, corners = chip.plan, list(dict.fromkeys([NOMINAL, *options.corners]))
     if plan.device.pulse_s > (longest_s := LONGEST_PULSE_CLOCKS * plan.clock_s):
@@ -82,6 +84,7 @@ def check_crossbar(
     for job, finding in zip(jobs, findings_of(jobs, options.jobs), strict=True):
         parts[job.name, job.corner.name].append(finding)
     reads, [written] = parts["images", NOMINAL.name], parts["write and verify", NOMINAL.name]
+    parts = {where: [*findings, Finding(check_bias(reads_in(findings)))] for where, findings in parts.items()}
     codes = np.reshape([each.details.get("codes", [np.nan] * plan.classes) for each in reads], expected.shape)
     scores, whole = chip.counts(codes), np.isfinite(codes).all()
     winners = _clear_winners(reference, scores, CLEAR_LEAD * plan.design.memory.margin)
@@ -117,7 +120,7 @@ def check_crossbar(
         checked=[f"one {plan.device.name} crossbar in ngspice ({active.frames} image(s), {len(corners)} corner(s))"],
         skipped=[name for name, skipped in left_out.items() if skipped],
         reference="the fast model" if plan.device.learns_in_place else "the fast model and the golden model",
-        tolerance="to one converter step and in every clear winner",
+        tolerance=f"{TOLERANCE}, and in every clear winner",
         frames=active.frames,
         accuracy=workload.accuracy(scores.argmax(axis=1), plan.classes) if whole else None,
         sim_seconds=sum(each.seconds for findings in parts.values() for each in findings),
@@ -126,6 +129,9 @@ def check_crossbar(
         notes=[plan.description, f"The costs leave out {LEFT_OUT}."],
         details={"parts": [_part(*key, findings) for key, findings in parts.items()], "images": images, "costs": costs},
     )
+    if whole:
+        result.details["exact_codes"] = exact_share(reads_in(reads))
+        result.notes.append(describe_share(result.details["exact_codes"]))
     for where, findings in parts.items():
         add_checks(result, [check for each in findings for check in each.checks], *where)
     result.tables = crossbar_tables(result.details)
@@ -191,7 +197,8 @@ def _jobs(chip: Chip, held: Chip, active: ActiveRows, scores: Floats | Ints, opt
         for place in np.unique(np.linspace(0, 2 * (len(order) - 1) // 3, CORNER_READS).astype(int)):
             read("reads", corner, frame, order[place])
     for each, index in np.ndindex(active.frames, plan.tiles):
-        read("images", NOMINAL, each, index, fault=options.fault if (each, index) == (frame, busiest) else None)
+        planted = options.fault == "last-bit-high" or (each, index) == (frame, busiest)
+        read("images", NOMINAL, each, index, fault=options.fault if planted else None)
     return jobs
 
 
@@ -205,6 +212,6 @@ def _clear_winners(reference: Floats | Ints, scores: Floats, clear_lead: float) 
 def _part(name: str, corner: str, findings: Sequence[Finding]) -> dict[str, Any]:
     """One kind of trial at one corner. `exact` counts the codes that equal the fast model's."""
     found = total(check for each in findings for check in each.checks)
-    exact = [int((each.details["errors"] == 0).sum()) for each in findings if "errors" in each.details]
+    exact = [int((read.actual == read.expected).sum()) for read in reads_in(findings)]
     counts = {"compared": found.values_compared, "mismatches": found.mismatches, "exact": sum(exact) if exact else None}
     return {"name": name, "corner": corner, **counts, "first": found.first and str(found.first)}

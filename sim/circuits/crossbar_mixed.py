@@ -26,8 +26,9 @@ from htmtwin.hdl.cores.crossbar.geometry import SHARE_BITS, WRITE_CLOCKS, WRITES
 from htmtwin.hdl.interface import Flag
 from htmtwin.sim.circuits.checks import Check, compare
 from htmtwin.sim.circuits.crossbar import save_readings
+from htmtwin.sim.circuits.crossbar_codes import TOLERANCE, Codes, describe_share, exact_share
 from htmtwin.sim.circuits.crossbar_mixed_pins import LOWERING, RAISING, PinLog, PinsDiffer, weight_nodes
-from htmtwin.sim.circuits.crossbar_trials import TOLERANCE_STEPS
+from htmtwin.sim.circuits.crossbar_trials import with_last_bits_high
 from htmtwin.sim.circuits.lock_step import Coupling, Drive, golden_stages, mixed_result, run_in_lock_step, write_traces
 from htmtwin.sim.observed import StageRows, Stages
 from htmtwin.sim.result import CheckResult
@@ -102,7 +103,7 @@ def run_crossbar_mixed(
     known: dict[str, Any] = {
         "checked": ["the Verilog pooler and control", "the SPICE crossbar"],
         "reference": "the golden and fast models",
-        "tolerance": f"within {TOLERANCE_STEPS} converter step",
+        "tolerance": TOLERANCE,
         "readings": "converters",
         "details": {"corrections": 0, "pulses": 0, "golden_accuracy": None},
     }
@@ -116,7 +117,8 @@ def run_crossbar_mixed(
         checks.append(Check("control", "codes, scores and verdicts", compare_stages(expected, observed, lengths)))
         winners = np.ravel(seen.stages["winner"].values)
         known |= {"winners": winners, "accuracy": workload.accuracy(winners, design.classes)}
-        save_readings(out, np.array(log.fast_codes, dtype=float), np.array(log.codes, dtype=float), "converter steps")
+        read, shape = Codes.joined(log.reads), (-1, plan.tiles, plan.classes)
+        save_readings(out, read.expected.reshape(shape) + 0.0, read.actual.reshape(shape) + 0.0, "converter steps")
     held = np.concatenate([golden.state[array.name].ravel() for array in core.interface.state])
     checks += [*log.checks(), compare("control", "read-back", held[None], seen.state[None])]
     if log.offered:
@@ -131,6 +133,9 @@ def run_crossbar_mixed(
         f"{plan.device.name}: {plan.description}",
         f"{result.trained} training frame(s) made {corrections} correction(s), which pulsed {log.pulsed} device(s).",
     ]
+    if log.reads:
+        result.details["exact_codes"] = exact_share(log.reads)
+        result.notes.append(describe_share(result.details["exact_codes"]))
     if result.accuracy is not None:
         result.notes.append(f"Accuracy: {result.accuracy:.0%}, and the golden model's is {golden_accuracy:.0%}.")
     return result
@@ -143,6 +148,8 @@ def _pulse_clocks(plan: Plan) -> int:
 def _coupling(chip: Chip, tiles: Sequence[Tile], fault: str | None) -> Coupling:
     plan, bench = chip.plan, host_bench(chip, tiles)
     probes = (*input_pins(plan, tiles), *(pin for pin in bench.probes if "." not in pin), *weight_nodes(chip, tiles))
+    if fault == "last-bit-high":
+        bench = with_last_bits_high(bench, plan, tiles)
     ports = {
         "rows": [tile.row_pin(row) for tile in tiles for row in tile.rows],
         "hold": [f"hold{bit}" for bit in range(plan.bits - 1)],

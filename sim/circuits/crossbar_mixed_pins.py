@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from htmtwin.analog.crossbar import fast
 from htmtwin.analog.crossbar.benches import IDLE, Phase, codes_in, input_pins, read_phases, write_phases
 from htmtwin.analog.crossbar.chip import Chip
 from htmtwin.analog.crossbar.tile import LARGEST_STEP_SHARE, SIDES, Tile
 from htmtwin.arrays import Floats, Ints
 from htmtwin.compare import Comparison, Mismatch
 from htmtwin.sim.circuits.checks import Check, compare
-from htmtwin.sim.circuits.crossbar_trials import PULSE_TOLERANCE, TOLERANCE_STEPS
+from htmtwin.sim.circuits.crossbar_codes import Codes, check_bias, compare_codes, read_codes
+from htmtwin.sim.circuits.crossbar_trials import PULSE_TOLERANCE
 
 RAISING, LOWERING = ("set_plus", "reset_minus"), ("reset_plus", "set_minus")
 STILL_WEIGHT = 0.002  # what a device that has no pulse may move
@@ -37,8 +37,8 @@ class PinLog:
         pins, self._clock = input_pins(chip.plan, tiles), 0
         high = np.stack([volts[pin] > chip.plan.supply_v / 2 for pin in pins], axis=1)
         self._phases = [Phase(np.array(pins)[row].tolist()) for row in high]
-        self._phase_check = Comparison()
-        self.codes, self.fast_codes = list[Ints](), list[Ints]()
+        self._phase_check, self._code_check = Comparison(), Comparison()
+        self.reads: list[Codes] = []  # by frame, and then by tile
         self._moves, self._expected_moves = list[Floats](), list[Floats]()
         self.offered = self.pulsed = 0
 
@@ -50,8 +50,10 @@ class PinLog:
         codes = np.stack([codes_in(plan, tile, volts) for tile in self._tiles])
         moved = (self._weights(end) - self._chip.response.weight) * plan.g_span / 2
         now = replace(self._chip, conductance=np.maximum(self._chip.conductance + moved, 0))
-        self.codes.append(codes)
-        self.fast_codes.append(fast.convert_one(now, active))
+        for tile, actual in zip(self._tiles, codes, strict=True):
+            rows = active[active // plan.rows == tile.index] % plan.rows
+            self.reads.append(read_codes(now, tile, rows.tolist(), actual))
+            self._code_check.absorb(compare_codes(self.reads[-1], f"tile {tile.index}", frame))
         return codes
 
     def write(self, frame: int, active: Ints, label: int, allowed: Sequence[str]) -> None:
@@ -80,7 +82,8 @@ class PinLog:
         """Reads are counted by frame, and pulses in their own order."""
         found = [
             Check("control", "phases", self._phase_check),
-            compare("crossbar", "converter codes", self.fast_codes, self.codes, within=TOLERANCE_STEPS),
+            Check("crossbar", "converter codes", self._code_check),
+            *check_bias(self.reads),
         ]
         if self._moves:
             within = STILL_WEIGHT + PULSE_TOLERANCE * np.abs(self._expected_moves)

@@ -1,13 +1,12 @@
 """The simulations that a crossbar's check is made of: reading a tile, and writing one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from htmtwin.analog.corners import Corner
-from htmtwin.analog.crossbar import fast
 from htmtwin.analog.crossbar.benches import codes_in, read_bench
 from htmtwin.analog.crossbar.chip import Chip, blank_chip
 from htmtwin.analog.crossbar.cost import joules
@@ -16,23 +15,24 @@ from htmtwin.analog.crossbar.loading import with_settings
 from htmtwin.analog.crossbar.periphery import WRITES
 from htmtwin.analog.crossbar.plan import Plan
 from htmtwin.analog.crossbar.tile import SIDES, Tile
-from htmtwin.analog.netlist import Bench
+from htmtwin.analog.netlist import Bench, Resistor
 from htmtwin.analog.spice import simulate
 from htmtwin.arrays import Floats, Ints
 from htmtwin.compare import Comparison
 from htmtwin.errors import InputError
 from htmtwin.sim.circuits.checks import Check, compare_once
+from htmtwin.sim.circuits.crossbar_codes import TOLERANCE_STEPS, Codes, compare_codes, read_codes
 from htmtwin.sim.circuits.jobs import Finding
 
-TOLERANCE_STEPS = 1
 PULSE_TOLERANCE = 0.3  # of the step, beyond what the corner's supply and the wires explain
 DISTURB_SHARE = 0.02  # of a step, for a device that is not selected
 REACH = 0.7  # of the span: write-verify is not asked for what soft bounds only approach
 
 
-def fast_codes(chip: Chip, tile: Tile, active: Sequence[int]) -> Ints:
-    """The fast model's codes for one read of a tile's drawn classes."""
-    return fast.convert_one(chip, [tile.index * chip.plan.rows + row for row in active])[tile.index, list(tile.classes)]
+def with_last_bits_high(bench: Bench, plan: Plan, tiles: Sequence[Tile]) -> Bench:
+    """A fault: the last bit of every converter is shorted to the supply."""
+    pins = [tile.code_pins(plan, label)[-1] for tile in tiles for label in tile.classes]
+    return replace(bench, parts=(*bench.parts, *(Resistor(f"short_{pin}", pin, "vdd", 1) for pin in pins)))
 
 
 def planted_read_bench(chip: Chip, tile: Tile, active: Sequence[int], corner: Corner, fault: str | None) -> Bench:
@@ -43,6 +43,8 @@ def planted_read_bench(chip: Chip, tile: Tile, active: Sequence[int], corner: Co
         chip.conductance[bits[0], 0, lowest] = 2 * chip.plan.g_full
     elif fault == "swapped-inputs":
         chip = replace(chip, conductance=chip.conductance[:, ::-1])
+    elif fault == "last-bit-high":
+        return with_last_bits_high(read_bench(chip, tile, active, corner), chip.plan, [tile])
     elif fault not in (None, "no-convergence"):
         raise InputError(f"unknown fault '{fault}'")
     return replace(read_bench(chip, tile, active, corner), unsolvable=fault == "no-convergence")
@@ -51,14 +53,19 @@ def planted_read_bench(chip: Chip, tile: Tile, active: Sequence[int], corner: Co
 def read_trial(
     chip: Chip, tile: Tile, active: Sequence[int], corner: Corner, frame: int | None = None, fault: str | None = None
 ) -> Finding:
-    """One read, held to the fast model of the same chip. Its details are the `codes`, their `errors` and `joules`."""
-    plan, expected = chip.plan, fast_codes(chip, tile, active)
-    waves = simulate(planted_read_bench(chip, tile, active, corner, fault))
+    """One read, held to the fast model of the same chip. Its details are the `codes`, their `read` and `joules`."""
+    plan, waves = chip.plan, simulate(planted_read_bench(chip, tile, active, corner, fault))
     volts = {node: float(np.interp(plan.read_s, waves.time, wave)) for node, wave in waves.volts.items()}
-    codes, reason = codes_in(plan, tile, volts, corner), f"tile {tile.index} is over a step from the fast model"
-    comparison = compare_once("code", reason, expected, codes, TOLERANCE_STEPS, frame)
-    details = {"codes": codes, "errors": codes - expected, "joules": joules(waves)}
-    return Finding([Check("crossbar", "code", comparison, details)], waves.seconds)
+    read = read_codes(chip, tile, active, codes_in(plan, tile, volts, corner), corner)
+    details = {"codes": read.actual, "read": read, "joules": joules(waves)}
+    return Finding(
+        [Check("crossbar", "code", compare_codes(read, f"tile {tile.index}", frame), details)], waves.seconds
+    )
+
+
+def reads_in(findings: Iterable[Finding]) -> list[Codes]:
+    """Of the read trials that finished."""
+    return [each.details["read"] for each in findings if "read" in each.details]
 
 
 def write_trial(chip: Chip, tile: Tile) -> Callable[[Corner], Finding]:
@@ -97,11 +104,12 @@ def _write(chip: Chip, tile: Tile, targets: Floats, corner: Corner) -> Finding:
         chip.conductance[_places(plan, tile)] = host.measure()
         # What the devices now hold, seen by the fast model through the fine range, as the verifying read should have.
         fine = replace(chip, gain=chip.gain / plan.device.array.converter_range)
-        held = np.array([fast_codes(fine, tile, [row]) for row in tile.rows]) - plan.zero_code + 0.5
+        held = np.array([read_codes(fine, tile, [row], ()).expected for row in tile.rows]) - plan.zero_code + 0.5
         reason = "a verified pair is off its target, in fine steps"
         comparison.absorb(compare_once("verify", reason, targets / plan.g_fine, held, ACCEPTED_STEPS + TOLERANCE_STEPS))
-        reason, codes = "the programmed rows read over a step from the fast model", host.read(tile.rows)
-        comparison.absorb(compare_once("code", reason, fast_codes(chip, tile, tile.rows), codes, TOLERANCE_STEPS))
+        comparison.absorb(
+            compare_codes(read_codes(chip, tile, tile.rows, host.read(tile.rows), corner), "the read back")
+        )
         return Finding([Check("crossbar", "write", comparison, details)], host.stepper.waves().seconds)
 
 

@@ -77,8 +77,11 @@ def test_each_chip_is_one_chip_in_every_bench_and_the_first_to_fail_is_shown(tmp
     assert "delvto=0.25" in (tmp_path / "netlists" / "htmtwin-chain.cir").read_text()
 
 
-def test_the_command_offers_every_fault():
-    assert FAULTS == faults.FAULTS
+def test_the_command_offers_every_fault_and_refuses_the_crossbars(htmtwin):
+    assert (*faults.FAULTS, "last-bit-high") == FAULTS
+    for command in ("analog", "sim-mixed"):
+        ran = htmtwin(command, "tiny-circuit", "--fault", "last-bit-high")
+        assert (ran.status, "the paper's circuit has no fault 'last-bit-high'" in ran.err) == (2, True)
 
 
 def test_without_ngspice_it_says_how_to_install_it_and_still_exports(htmtwin, tmp_path, monkeypatch):

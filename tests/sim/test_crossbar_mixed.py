@@ -43,7 +43,7 @@ def test_the_chip_learns_in_place_and_reads(learn):
     run = learn()
     assert (run.passed, run.details["corrections"], run.skipped) == (True, 2, [])
     assert run.details["pulses"] > 0
-    assert len(run.details["parts"]) == 6
+    assert len(run.details["parts"]) == 8
 
 
 def changed(pattern, change):
@@ -66,6 +66,7 @@ def other_score(seen):
         (changed(".w", lambda weights: np.full_like(weights, weights[0])), "moves by pulses"),
         (changed("cell_minus1_3.w", lambda weights: weights + np.arange(len(weights)) * 1e-3), "moves by pulses"),
         (changed("d1_0_0", lambda volts: 1.8 - volts), "converter codes"),
+        (changed("d1_0_0", lambda volts: 1.8 - volts), "each class's summed error"),
         (changed("select1", np.zeros_like), "phases"),
         (changed("row0_", lambda volts: np.roll(volts, 1)), "phases"),
         (changed("", lambda volts: np.append(volts, volts[-1])), "phases"),
@@ -89,6 +90,8 @@ def test_a_programmed_chip_reads_and_a_fault_fails_it(htmtwin, tmp_path):
         assert np.ptp(readings["measured"]) > 2
     assert htmtwin("diff", "out é/golden.jsonl", "out é/mixed.jsonl", "--stages", "sdr").status == 0
     assert htmtwin(*arguments, "--fault", "swapped-inputs").status == 1
+    assert ran.json["exact_codes"]["codes"] == 8
+    assert "than the comparator's noise explains" in htmtwin(*arguments, "--fault", "last-bit-high").out
 
 
 @pytest.mark.parametrize(

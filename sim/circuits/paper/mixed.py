@@ -57,8 +57,9 @@ def run_mixed(
     """
     check_size(design, len(workload))
     images, labels = all_images(workload), workload.train.labels
-    core, plan = MixedCore(design, _clocks(design, SAMPLE), _clocks(design, ZERO[1])), pooler_plan(design)
-    seen = run_in_lock_step(core, _coupling(plan, seed, fault), workload, out)
+    coupling = _coupling(plan := pooler_plan(design), seed, fault)
+    core = MixedCore(design, _clocks(design, SAMPLE), _clocks(design, ZERO[1]))
+    seen = run_in_lock_step(core, coupling, workload, out)
 
     lengths = {stage: length for stage, length in design.stage_lengths.items() if stage != "overlap"}
     observed = {stage: rows for stage, rows in seen.stages.items() if stage in lengths}

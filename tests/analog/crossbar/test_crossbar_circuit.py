@@ -77,11 +77,11 @@ def test_merging_the_idle_rows_changes_neither_code_nor_energy():
 def test_a_transistor_keeps_its_mismatch_in_every_bench():
     def shifts(chip, rows, classes):
         parts = flatten(read_bench(chip, Tile(2, rows, classes), rows).parts)
-        return {(*path, p.name): p.shift_v for path, p in parts if isinstance(p, Transistor) and "idle" not in p.name}
+        return {(*path, p.name): p.deviation for path, p in parts if isinstance(p, Transistor) and "idle" not in p.name}
 
     few, more, other = shifts(random_chip(), (9,), (3,)), shifts(random_chip(), (1, 9), (0, 3)), random_chip(seed=1)
     assert few.items() < more.items()
-    assert 0.005 < np.std(list(few.values())) < 0.02
+    assert 0.8 < np.std(list(few.values())) < 1.2
     assert not few.items() & shifts(other, (9,), (3,)).items()
 
 

@@ -39,6 +39,7 @@ def test_analog_passes_a_sound_chip_and_leaves_what_the_report_needs(analog):
     with np.load("run/readings.npz") as readings:
         assert readings["measured"].shape == (2, 2, 2)
         assert np.abs(readings["measured"] - readings["ideal"]).max() <= readings["tolerance"]
+        assert done.json["exact_codes"]["exact"] == np.mean(readings["measured"] == readings["ideal"])
     assert {"inputs.npz", "golden.jsonl", "analog.jsonl"} <= {path.name for path in Path("run").iterdir()}
 
 
@@ -47,6 +48,7 @@ def test_analog_passes_a_sound_chip_and_leaves_what_the_report_needs(analog):
     [
         (("--fault", "stuck-memristor"), "over a step from the fast model"),
         (("--fault", "swapped-inputs"), "over a step from the fast model"),
+        (("--fault", "last-bit-high"), "by more than the comparator's noise explains"),
         (("--fault", "no-convergence"), "ngspice did not finish"),
         (("--set", "stuck_fraction=1", "--test", 6), "the chip loses a clear winner"),
     ],
@@ -134,6 +136,7 @@ def test_reproduce_measures_the_agreement_with_ngspice(htmtwin, in_process):
     done = htmtwin("reproduce", "crossbar-agreement", "--design", "digits-tiny", "--runs", 5, "--json")
     rows = {row["name"]: row["measured"] for row in done.json["rows"]}
     assert (rows["reads"], rows["reads within one converter step"]) == (15, 100)
+    assert rows["devices with a code that noise does not explain"] == rows["bounds on bias that are broken"] == 0
 
 
 def test_the_guides_devices_read_digits(htmtwin):
