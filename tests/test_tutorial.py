@@ -24,7 +24,10 @@ def run_blocks(page, folder, languages):
 
 
 def test_the_tutorial_leads_from_scans_to_verified_verilog(tmp_path):
-    printed = run_blocks(ROOT / "docs/tutorial.md", tmp_path, "sh|python")
+    # One round of corner cases stands in for the search, which takes minutes and has tests of its own.
+    page = tmp_path / "tutorial.md"
+    page.write_text((ROOT / "docs/tutorial.md").read_text().replace("\nhtmtwin sim ", "\nhtmtwin sim --corners 1 "))
+    printed = run_blocks(page, tmp_path, "sh|python")
     assert re.search(r"word\.png\W+2048\b", printed)
     assert "PASS: rtl/htm_top.v agrees with the golden model" in printed
     assert re.search(r"2 0 4 8 .*\n +minus 1 7 0", printed)
@@ -40,8 +43,13 @@ def test_the_python_examples_run(name, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    broken = []
+    for path, section in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if section and target.exists() else []
+        anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+        broken += [f"{path}#{section}"] * (not target.exists() or section not in ("", *anchors))
+    assert broken == []
 
 
 def test_the_readme_lists_every_page():

@@ -1,4 +1,8 @@
-"""Proving that a fault can never show on the ports."""
+"""Proving that a fault can never show on the ports. Data that is not valid and padding slots are ignored.
+
+To keep a proof small, the mutant gets its own copy of only the registers that the fault disturbed in simulation, and
+ABC must also prove that it disturbs no others. RAMs and distant logic are modelled in full only if the proof needs it.
+"""
 
 import math
 import os

@@ -1,4 +1,9 @@
-"""Planting faults in a core, and counting those that the check catches."""
+"""Planting faults in a core, and counting those that the check catches.
+
+The check with no fault on is recorded, with the first clock at which each fault would have changed a signal. Those that
+act are turned on together, and the group is halved wherever the ports differ. Each fault that is blamed then runs
+alone, from a checkpoint before it acts, and the scoreboard judges the first step in which it differs.
+"""
 
 import functools
 import tempfile

@@ -150,9 +150,9 @@ def test_the_checksum_follows_the_hardware_alone():
     assert checksum({"preprocess.deskew": True}) == checksum({})
 
 
-def test_the_manual_shows_the_real_register_table():
-    manual = (Path(__file__).parents[2] / "docs" / "integration.md").read_text(encoding="utf-8")
-    assert register_table(build_interface(load_design("word"))) in manual
+def test_the_registers_are_those_that_were_released():
+    released = (Path(__file__).parents[1] / "released/files/word-registers.md").read_text(encoding="utf-8")
+    assert register_table(build_interface(load_design("word"))) in released
 
 
 def test_the_header_of_a_sequence_memory_sends_a_step_and_takes_its_whole_result(tmp_path):

@@ -1,4 +1,15 @@
-"""One level's beliefs and their pooling, in integers. The loops are compiled and do not check their indexes."""
+"""One level's beliefs and their pooling, in integers. The loops are compiled and do not check their indexes.
+
+A node has a strength, which says how much there is to see, and a belief in each group. `Layer` gives the shifts.
+
+1. It reads its children, which are 0 beyond the edge. If they are all below the `blank` threshold, it is skipped.
+2. At level 1 a coincidence scores its dot product with the patch. Coincidences are centred and of one length, so a
+   higher score is a shorter distance, and the strength is the best score. Above, the score adds up the root of each
+   child's belief in the group that the coincidence names; an entry past the last group names a blank child, and adds
+   the strength that the child lacks. The strength is then the sum of the children's.
+3. A group's gap is how far its best member is behind the best of all, and its belief is `beliefs[strength][gap]`.
+   Training fills that table with the strength times exp(−d²/σ²). Strengths and gaps are shifted and saturated.
+"""
 
 import functools
 import math
