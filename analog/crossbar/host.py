@@ -1,6 +1,6 @@
 """A host that reads, pulses and programs one live tile in ngspice, through its pins alone."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -19,35 +19,34 @@ from htmtwin.analog.crossbar.benches import (
     write_phases,
 )
 from htmtwin.analog.crossbar.chip import Chip
+from htmtwin.analog.crossbar.scatter import Scatter
 from htmtwin.analog.crossbar.tile import Tile
+from htmtwin.analog.crossbar.write_verify import Pair, longest_pulses, program
 from htmtwin.analog.spice import Stepper, stepping
 from htmtwin.arrays import Floats, Ints
-
-ACCEPTED_STEPS = 0.75  # of the converter's fine step
-MOST_TRIES = 24
-LONGEST_PULSES, SHORTEST_PULSES = 40, 0.02
 
 
 class Host:
     """`pulses` counts the writes."""
 
-    def __init__(self, chip: Chip, tile: Tile, corner: Corner, stepper: Stepper) -> None:
+    def __init__(self, chip: Chip, tile: Tile, corner: Corner, stepper: Stepper, scatter: Scatter) -> None:
         self.plan, self.tile, self.corner, self.stepper = chip.plan, tile, corner, stepper
-        self.pulses = 0
+        self.scatter, self.pulses = scatter, 0
         self._phase = IDLE
 
-    def read(self, rows: Iterable[int], *, verifying: bool = False) -> Ints:
-        """Each class's code."""
-        return codes_in(self.plan, self.tile, self._read(rows, verifying), self.corner)
+    def read(self, rows: Sequence[int], *, verifying: bool = False) -> Ints:
+        """Each class's code, with the devices' spread. Only a verifying read has read noise too."""
+        return codes_in(self.plan, self.tile, self._read(rows, verifying, scattered=True), self.corner)
 
-    def measure(self) -> Floats:
+    def measure(self, *, scattered: bool = False) -> Floats:
         """Every drawn device's conductance, shaped (rows, 2, classes), as a probe station would find it."""
-        volts = self._read(self.tile.rows, False)
+        volts = self._read(self.tile.rows, False, scattered)
         return np.stack([conductances_in(self.plan, self.tile, row, volts) for row in self.tile.rows])
 
-    def write(self, write: str, classes: Iterable[int], rows: Iterable[int], pulses: float = 1.0) -> None:
+    def write(self, write: str, classes: Sequence[int], rows: Sequence[int], pulses: float = 1.0) -> None:
         """One pulse, as long as `pulses` nominal ones."""
         self.pulses += 1
+        self.scatter.pulsed(write, classes, rows)
         pins = [self.tile.row_pin(row) for row in rows]
         for phase in write_phases(write, classes, pins):
             self._hold(phase, pulses * self.plan.device.pulse_s if pins[0] in phase else self.plan.clock_s)
@@ -56,36 +55,30 @@ class Host:
     def erase(self) -> None:
         """Reset every drawn device."""
         for write in ("reset_plus", "reset_minus"):
-            self.write(write, self.tile.classes, self.tile.rows, min(LONGEST_PULSES, 4 / self.plan.device.step))
+            self.write(write, self.tile.classes, self.tile.rows, longest_pulses(self.plan))
 
-    def program(self, row: int, targets: Floats) -> list[bool]:
-        """Write and verify an erased row until each class's pair differs by its target. Gives which were accepted.
+    def program(self, row: int, pairs: Sequence[Pair]) -> list[bool]:
+        """Write and verify an erased row, with a pair for each class. Gives which were accepted."""
 
-        Only the converter's codes guide it. A pulse is as long as the error asks for, times a factor that grows while
-        the device hardly moves and shrinks when it overshoots.
-        """
-        plan, fine = self.plan, self.plan.g_fine
-        goals = np.clip(targets / fine, 0.5 - plan.zero_code, plan.zero_code - 0.5)
-        pulse_steps = plan.device.step * plan.g_span / 2 / fine
-        factors, before = np.full(len(goals), 0.5), np.zeros(len(goals))
-        for tries in range(MOST_TRIES + 1):
-            errors = goals - (self.read([row], verifying=True) - plan.zero_code + 0.5)
-            accepted = np.abs(errors) <= ACCEPTED_STEPS
-            if accepted.all() or tries == MOST_TRIES:
-                break
-            factors *= np.select([errors * before < 0, errors * before > before**2 / 2], [0.4, 2.0], 1.0)
-            before = errors
-            for place in np.flatnonzero(~accepted).tolist():
-                side, growing = "plus" if goals[place] >= 0 else "minus", (errors[place] > 0) == (goals[place] >= 0)
-                length = np.clip(factors[place] * abs(errors[place]) / pulse_steps, SHORTEST_PULSES, LONGEST_PULSES)
-                self.write(f"{'set' if growing else 'reset'}_{side}", [self.tile.classes[place]], [row], length)
-        return [bool(each) for each in accepted]
+        def write(place: int, write: str, pulses: float) -> None:
+            self.write(write, [self.tile.classes[place]], [row], pulses)
 
-    def _read(self, rows: Iterable[int], verifying: bool) -> dict[str, float]:
+        return program(self.plan, pairs, lambda: self.read([row], verifying=True), write)
+
+    def _read(self, rows: Sequence[int], verifying: bool, scattered: bool) -> dict[str, float]:
         rails = rails_v(self.plan, self.corner, verifying=verifying)
         self.stepper.drive({rail: rails[rail] for rail in ("vref_high", "vref_low")}, EDGE_S)
-        for phase in read_phases(self.plan, map(self.tile.row_pin, rows)):
+        phases, sizes = read_phases(self.plan, map(self.tile.row_pin, rows)), dict[str, float]()
+        for phase in phases[: -self.plan.bits]:
             volts = self._hold(phase, self.plan.clock_s)
+        # The devices have shown their noiseless conductances by now, and no bit is decided yet.
+        for row in rows if scattered else ():
+            smooth = conductances_in(self.plan, self.tile, row, volts)
+            sizes |= self.scatter.volts(row, self.scatter.offsets(row, smooth, read_noise=verifying))
+        self.stepper.drive(sizes, EDGE_S)
+        for phase in phases[-self.plan.bits :]:
+            volts = self._hold(phase, self.plan.clock_s)
+        self.stepper.drive(dict.fromkeys(sizes, 0), EDGE_S)
         self._hold(IDLE, self.plan.clock_s / 2)
         return volts
 
@@ -100,5 +93,6 @@ class Host:
 @contextmanager
 def hosting(chip: Chip, tile: Tile, corner: Corner) -> Iterator[Host]:
     """Start ngspice, in this process, on a live tile."""
-    with stepping(host_bench(chip, [tile], corner)) as stepper:
-        yield Host(chip, tile, corner, stepper)
+    scatter = Scatter(chip, tile)
+    with stepping(scatter.added_to(host_bench(chip, [tile], corner))) as stepper:
+        yield Host(chip, tile, corner, stepper, scatter)

@@ -7,14 +7,17 @@ from functools import partial
 import numpy as np
 
 from htmtwin.analog.corners import Corner
+from htmtwin.analog.crossbar import fast
 from htmtwin.analog.crossbar.benches import codes_in, read_bench
 from htmtwin.analog.crossbar.chip import Chip, blank_chip
 from htmtwin.analog.crossbar.cost import joules
-from htmtwin.analog.crossbar.host import ACCEPTED_STEPS, Host, hosting
+from htmtwin.analog.crossbar.host import Host, hosting
 from htmtwin.analog.crossbar.loading import with_settings
 from htmtwin.analog.crossbar.periphery import WRITES
 from htmtwin.analog.crossbar.plan import Plan
-from htmtwin.analog.crossbar.tile import SIDES, Tile
+from htmtwin.analog.crossbar.scatter import landing_errors
+from htmtwin.analog.crossbar.tile import LARGEST_STEP_SHARE, SIDES, Tile
+from htmtwin.analog.crossbar.write_verify import ACCEPTED_STEPS, Pair, longest_pulses
 from htmtwin.analog.netlist import Bench, Resistor
 from htmtwin.analog.spice import simulate
 from htmtwin.arrays import Floats, Ints
@@ -26,7 +29,7 @@ from htmtwin.sim.circuits.jobs import Finding
 
 PULSE_TOLERANCE = 0.3  # of the step, beyond what the corner's supply and the wires explain
 DISTURB_SHARE = 0.02  # of a step, for a device that is not selected
-REACH = 0.7  # of the span: write-verify is not asked for what soft bounds only approach
+SHARES = (1, -0.2, 0.6, -1)  # of the span, for the pairs of a write trial
 
 
 def with_last_bits_high(bench: Bench, plan: Plan, tiles: Sequence[Tile]) -> Bench:
@@ -69,56 +72,78 @@ def reads_in(findings: Iterable[Finding]) -> list[Codes]:
 
 
 def write_trial(chip: Chip, tile: Tile) -> Callable[[Corner], Finding]:
-    """Pulse a live tile once each way, erase it, program what the chip holds into it by write-verify, and read it.
+    """Pulse a live tile once each way, erase it, program it by write-verify to levels across the span, and read it.
 
-    Its devices start at their middle and are nominal ones, since a stuck or narrow one cannot reach its target.
+    Its devices start at their middle. They have the device's spread and read noise, but none is stuck.
     The finding's details are the `joules` of a pulse, and the `pulses_per_pair` that programming took.
     """
     plan = chip.plan
-    held, reach = chip.conductance[_places(plan, tile)], plan.g_span * (1 if plan.device.spice else REACH)
-    wanted = np.clip(held[:, 0] - held[:, 1], -reach, reach)
-    # The converter sees a device through its select transistor and its lines, and with its own gain.
-    lines = 2 * (plan.switch_ohms + (plan.rows - np.array(tile.rows)[:, None]) * plan.device.array.wire_ohms)
-    seen = wanted / (1 + np.abs(wanted) * (plan.select_ohms + lines)) / chip.gain[tile.index, list(tile.classes)]
-    nominal = {"stuck_fraction": 0} | (
-        {"pulses": dict.fromkeys(dict(plan.device.pulses), 0)} if plan.device.pulses else {}
-    )
-    fresh = blank_chip(replace(plan, device=with_settings(plan.device, nominal)), chip.seed)
-    return partial(_write, fresh, tile, np.clip(seen, -plan.g_span, plan.g_span))
+    fresh = blank_chip(replace(plan, device=with_settings(plan.device, {"stuck_fraction": 0})), chip.seed)
+    return partial(_write, replace(fresh, conductance=np.full(fresh.conductance.shape, plan.g_mid)), tile)
 
 
 def _places(plan: Plan, tile: Tile) -> tuple[Ints, ...]:
     return np.ix_([tile.index * plan.rows + row for row in tile.rows], [0, 1], tile.classes)
 
 
-def _write(chip: Chip, tile: Tile, targets: Floats, corner: Corner) -> Finding:
-    plan, comparison = chip.plan, Comparison()
+def _holding(chip: Chip, tile: Tile, conductance: Floats) -> Chip:
+    chip = replace(chip, conductance=chip.conductance.copy())
+    chip.conductance[_places(chip.plan, tile)] = conductance
+    return chip
+
+
+def _wanted(chip: Chip, tile: Tile) -> Floats:
+    """Conductances shaped (rows, 2, classes), among those that the fast model takes these devices to reach."""
+    plan, device = chip.plan, chip.plan.device
+    shares = np.resize(SHARES, (len(tile.rows), len(tile.classes)))
+    shares = np.stack([shares, -shares], axis=1).clip(0)
+    if device.readings is not None:
+        levels = np.unique(device.readings[:, 1] * 1e-6).clip(plan.g_min, plan.g_max)
+        return np.asarray(levels[np.abs(plan.g_min + shares[..., None] * plan.g_span - levels).argmin(axis=-1)])
+    low, high = np.array(-1), np.array(1)
+    if device.pulses and not device.spice:  # as far as each device's own step and bounds take it in a long pulse
+        _, step, *bounds = (each[_places(plan, tile)] for each in chip.response)
+        low, high = ((-end * np.expm1(-longest_pulses(plan) * step / np.abs(end))).clip(-1, 1) for end in bounds)
+    return np.asarray(plan.g_mid + (low + shares * (high - low)) * plan.g_span / 2)
+
+
+def _fine_levels(chip: Chip, tile: Tile, conductance: Floats) -> Floats:
+    """What the fast model's verifying read of each row finds, in fine steps from zero, shaped (rows, classes)."""
+    plan = chip.plan
+    fine = replace(_holding(chip, tile, conductance), gain=chip.gain / plan.device.array.converter_range)
+    levels = [fast.levels(fine, [tile.index * plan.rows + row]).level[tile.index, [*tile.classes]] for row in tile.rows]
+    return np.asarray(np.clip(np.array(levels) - plan.zero_code, 0.5 - plan.zero_code, plan.zero_code - 0.5))
+
+
+def _write(chip: Chip, tile: Tile, corner: Corner) -> Finding:
+    plan, comparison, wanted = chip.plan, Comparison(), _wanted(chip, tile)
+    goals = _fine_levels(chip, tile, wanted)
     with hosting(chip, tile, corner) as host:
-        pulse_joules = _single_pulses(host, comparison)
+        # No pair need come closer than the spread that the fast model gives it.
+        spreads = np.vectorize(lambda level: landing_errors(plan, level, host.scatter.random).std())(wanted)
+        windows = np.maximum(np.linalg.norm(spreads, axis=1) / plan.g_fine, ACCEPTED_STEPS)
+        pulse_joules = _single_pulses(chip, host, comparison)
         host.erase()
-        pulses = host.pulses
-        accepted = np.array([host.program(row, wanted) for row, wanted in zip(tile.rows, targets, strict=True)])
-        details = {"joules": pulse_joules, "pulses_per_pair": (host.pulses - pulses) / targets.size}
-        comparison.absorb(compare_once("verify", "write-verify gave up", np.ones(accepted.size, int), accepted + 0))
-        chip = replace(chip, conductance=chip.conductance.copy())
-        chip.conductance[_places(plan, tile)] = host.measure()
-        # What the devices now hold, seen by the fast model through the fine range, as the verifying read should have.
-        fine = replace(chip, gain=chip.gain / plan.device.array.converter_range)
-        held = np.array([read_codes(fine, tile, [row], ()).expected for row in tile.rows]) - plan.zero_code + 0.5
-        reason = "a verified pair is off its target, in fine steps"
-        comparison.absorb(compare_once("verify", reason, targets / plan.g_fine, held, ACCEPTED_STEPS + TOLERANCE_STEPS))
-        comparison.absorb(
-            compare_codes(read_codes(chip, tile, tile.rows, host.read(tile.rows), corner), "the read back")
-        )
+        pulses, accepted = host.pulses, list[bool]()
+        for row, *aims in zip(tile.rows, goals, windows, strict=True):
+            accepted += host.program(row, [Pair(plan, *aim) for aim in zip(*aims, strict=True)])
+        details = {"joules": pulse_joules, "pulses_per_pair": (host.pulses - pulses) / goals.size}
+        comparison.absorb(compare_once("verify", "write-verify gave up", [1] * goals.size, np.array(accepted) + 0))
+        held = host.measure(scattered=True)
+        reached, reason = np.floor(_fine_levels(chip, tile, held)) + 0.5, "a pair is off its target, in fine steps"
+        comparison.absorb(compare_once("verify", reason, goals, reached, windows + TOLERANCE_STEPS))
+        read = read_codes(_holding(chip, tile, held), tile, tile.rows, host.read(tile.rows), corner)
+        comparison.absorb(compare_codes(read, "the read of the programmed rows"))
         return Finding([Check("crossbar", "write", comparison, details)], host.stepper.waves().seconds)
 
 
-def _single_pulses(host: Host, comparison: Comparison) -> float:
+def _single_pulses(chip: Chip, host: Host, comparison: Comparison) -> float:
     """Each write must move its one device by the fast model's step, and no other at all. Gives their mean energy."""
     plan, tile, device = host.plan, host.tile, host.plan.device
     g_step = device.step * plan.g_span / 2
     slack = PULSE_TOLERANCE + plan.pulse_error(abs(host.corner.supply - 1) + plan.wire_drop)
     before, spent = host.measure(), []
+    _, steps, lowers, uppers = (each[_places(plan, tile)] for each in chip.response)
     for write in WRITES:
         start_s = host.stepper.time
         host.write(write, tile.classes[:1], tile.rows[:1])
@@ -129,8 +154,9 @@ def _single_pulses(host: Host, comparison: Comparison) -> float:
         if device.spice:  # a subcircuit may move by any amount, but only the right way
             expected[at] = sign * abs(moved[at])
         else:
-            room = (plan.g_max if sign > 0 else plan.g_min) - before[at]
-            expected[at] = room * min(device.step, 1) / g_step
+            bound = (uppers if sign > 0 else lowers)[at]
+            room = plan.g_mid + bound * plan.g_span / 2 - before[at]
+            expected[at] = max(room * min(steps[at] / abs(bound), LARGEST_STEP_SHARE), -before[at]) / g_step
             within[at] += slack * abs(expected[at])
         reason = f"{write} moved a device by the wrong number of steps"
         comparison.absorb(compare_once("pulse", reason, expected, moved, within))
