@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,7 @@ from htmtwin.sim.build import SimulatorName, prepare
 from htmtwin.sim.check import Player
 from htmtwin.sim.cores.base import AnyCore
 from htmtwin.sim.scoreboard import Scoreboard, Verdict
-from htmtwin.sim.stimulus.steps import FIRST_RESET_CYCLES, Commands, FrameBatch, Step
+from htmtwin.sim.stimulus.steps import FIRST_RESET_CYCLES, Batch, Commands, FrameBatch, Step
 
 
 class SimulatedPipeline:
@@ -43,12 +43,13 @@ class SimulatedPipeline:
         self._play(Step(commands=Commands.of(Operation.CLEAR)))
 
     def train(self, images: Ints, labels: Ints | None = None) -> dict[str, Ints]:
-        return self._frames(FrameBatch.training(images, np.zeros(len(images), np.int64) if labels is None else labels))
+        return self.run(FrameBatch.training(images, np.zeros(len(images), np.int64) if labels is None else labels))
 
     def match(self, images: Ints) -> dict[str, Ints]:
-        return self._frames(FrameBatch.matching(images))
+        return self.run(FrameBatch.matching(images))
 
-    def _frames(self, batch: FrameBatch) -> dict[str, Ints]:
+    def run(self, batch: Batch) -> dict[str, Ints]:
+        """The records of any frames or words that the core takes."""
         verdict = self._play(Step(batch))
         requests, results = (verdict.log.events[name].cycles for name in (self._core.requests, self._core.results))
         self.cycles += int(results[-1] - requests[0] + 1)
@@ -62,12 +63,15 @@ class SimulatedPipeline:
         return verdict
 
 
-@contextmanager
 def simulated_pipeline(
     design: PipelineDesign, simulator: SimulatorName, state: Mapping[str, Ints] | None = None
-) -> Iterator[SimulatedPipeline]:
+) -> AbstractContextManager[SimulatedPipeline]:
     """Export and build a design that starts from `state`, and run it until the block ends."""
-    core = kind_of(design).sim_core(design, state)
+    return simulated_core(kind_of(design).sim_core(design, state), simulator)
+
+
+@contextmanager
+def simulated_core(core: AnyCore, simulator: SimulatorName) -> Iterator[SimulatedPipeline]:
     announce("Building the simulation")
     with tempfile.TemporaryDirectory(prefix="htmtwin-") as scratch:
         sources = Sources.of(core.export(Path(scratch, "rtl")))

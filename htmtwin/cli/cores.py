@@ -4,10 +4,10 @@ import argparse
 
 from htmtwin.cli.common import add_data
 from htmtwin.cli.hardware import add_subject
-from htmtwin.cli.words import add_word_options
+from htmtwin.cli.words import STAGE_OPTIONS, add_word_options
 from htmtwin.errors import InputError
 
-WORD_OPTIONS = ("lexicon", "entries", "length", "reject_margin", "check_margin")
+WORD_OPTIONS = ("lexicon", *STAGE_OPTIONS)
 
 
 def add_core(parser: argparse.ArgumentParser, default: str, before_words: str = "digits") -> None:

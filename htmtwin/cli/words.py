@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from htmtwin.words.reader import Reading, WordReader, WrittenWords
 
 DEFAULT_WORDS = 60
+STAGE_OPTIONS = ("entries", "length", "reject_margin", "check_margin", "edits", "edit_costs")
+EDITS = "  Edits       up to {}; missing costs {}, extra {}, swapped {}"
 TALLY = "  Read        {found:,} of {right_words:,} right words found, {caught:,} of {misspelt_words:,} misspelt caught"
 
 
@@ -39,6 +41,9 @@ def add_word_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--length", type=positive, metavar="N", help="longest word (default: the lexicon's)")
     parser.add_argument("--reject-margin", type=count, metavar="COST", help="highest cost of a word that is accepted")
     parser.add_argument("--check-margin", type=count, metavar="COST", help="highest cost of a character not flagged")
+    parser.add_argument("--edits", type=count, metavar="N", help="allow up to N missing, extra or swapped characters")
+    kinds = ("MISSING", "EXTRA", "SWAPPED")
+    parser.add_argument("--edit-costs", type=count, nargs=len(kinds), metavar=kinds, help="the cost of each edit")
 
 
 def word_check_from(args: argparse.Namespace, *, chained: bool = False) -> tuple["WordCore", "WordBatch"]:
@@ -80,6 +85,8 @@ def run(args: argparse.Namespace) -> Outcome:
         f"  Lexicon     {len(reader.lexicon):,} words in {sizes.entries:,} slots of {sizes.length} characters",
         f"  Margins     reject {stage.reject_margin}, check {stage.check_margin}",
     ]
+    edits = {"edits": sizes.edits, "edit_costs": stage.edit_costs} if sizes.edits else {}
+    lines += [EDITS.format(sizes.edits, *stage.edit_costs)] if edits else []
     result: dict[str, Any] = {
         "passed": passed if checks else None,
         "checks": {k: {**c.as_dict(), "words": c.frames, "stalls": c.output_stalls} for k, c in checks.items()},
@@ -87,6 +94,7 @@ def run(args: argparse.Namespace) -> Outcome:
         "lexicon_words": len(reader.lexicon),
         "reject_margin": stage.reject_margin,
         "check_margin": stage.check_margin,
+        **edits,
         "out": out,
     }
     if passed and args.read:
@@ -97,7 +105,7 @@ def run(args: argparse.Namespace) -> Outcome:
         lines += [f"  {image}: {_reading(read, len(line), args.expect)}" for (image, line), read in readings]
     elif passed:
         result |= reader.tally(words)
-        lines.append(TALLY.format(**result))
+        lines.append(TALLY.format(**result) + (f", {result['corrected']:,} corrected" if edits else ""))
     return Outcome(result, "\n".join([*lines, f"  Files       {out}"]), passed)
 
 
@@ -108,12 +116,15 @@ def _reader(args: argparse.Namespace, *, reads_images: bool = False) -> "WordRea
     design = require_recognizer(subject.design)
     if args.model and args.train is not None:
         raise InputError("--train cannot go with --model, which is trained already")
+    reading = {"wildcard": bool(args.edits), "length": args.length}
     if subject.model:
         model = replace(subject.model, design=design)
     else:
-        model = train_for_words(design, args.data, args.train, args.seed, args.lexicon, calibrate=reads_images)
-    sizes = {key: getattr(args, key) for key in ("entries", "length", "reject_margin", "check_margin")}
-    return WordReader(model, lexicon_for(model, args.lexicon, args.entries, args.seed), **sizes)
+        model = train_for_words(
+            design, args.data, args.train, args.seed, args.lexicon, calibrate=reads_images, **reading
+        )
+    sizes = {key: getattr(args, key) for key in STAGE_OPTIONS}
+    return WordReader(model, lexicon_for(model, args.lexicon, args.entries, args.seed, **reading), **sizes)
 
 
 def _composed(args: argparse.Namespace, reader: "WordReader") -> "WrittenWords":
@@ -133,9 +144,16 @@ def _verdict(found: "CheckResult") -> list[str]:
 
 
 def _reading(found: "Reading", length: int, expected: str | None) -> str:
+    from htmtwin.words.reader import Correction
+
     if found.reading is None:
         return f"{length} characters, more than the word stage holds (see --length)"
     text = f"reads {found.reading}; " + (f"lexicon word {found.word}" if found.word else "not in the lexicon")
+    if isinstance(found, Correction):
+        if found.suggestion and not found.word:
+            text += f"; nearest {found.suggestion}" + (f" ({', '.join(map(str, found.edits))})" if found.edits else "")
+        if found.wrong and found.expected_edits:
+            return f"{text}; differs from {expected}: {', '.join(map(str, found.expected_edits))}"
     if found.wrong is not None:
         places = ", ".join(str(position + 1) for position in found.wrong)
         text += f"; differs from {expected} at character {places}" if found.wrong else "; as expected"

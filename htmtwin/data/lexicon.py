@@ -4,7 +4,7 @@ import contextlib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +12,11 @@ import numpy as np
 from htmtwin.arrays import Ints
 from htmtwin.data.dataset import class_name
 from htmtwin.data.formats.columns import Column, read_columns
+from htmtwin.data.formats.hunspell import read_hunspell
 from htmtwin.data.formats.listing import file_entry
 from htmtwin.data.formats.tables import Row, number
 from htmtwin.data.limits import check_limit
-from htmtwin.design.words import MAX_ENTRIES, MAX_WORD_LENGTH
+from htmtwin.design.words import MAX_ENTRIES, MAX_WORD_LENGTH, Edit
 from htmtwin.errors import InputError
 from htmtwin.progress import announce
 
@@ -33,13 +34,18 @@ _OTHER_HEADINGS = re.compile(
 
 
 class Alphabet:
-    """Spells words in a model's class names. Names of more than one character have spaces between them."""
+    """Spells words in a model's class names. Names of more than one character have spaces between them.
 
-    def __init__(self, class_names: Sequence[str]) -> None:
-        self._names = tuple(class_names)
+    With `wildcard`, a `?` that is no class's name has the code after the last class's.
+    """
+
+    def __init__(self, class_names: Sequence[str], *, wildcard: bool = False) -> None:
+        self._names, self.any_code = tuple(class_names), len(class_names) + 1
         folded = Counter(map(_folded, self._names))
         self._loose = {_folded(name): code for code, name in enumerate(self._names, 1) if folded[_folded(name)] == 1}
         self._exact = {name: code for code, name in enumerate(self._names, 1)}
+        if wildcard:
+            self._exact.setdefault("?", self.any_code)
         self.single = all(len(name) == 1 for name in self._names)
 
     def code(self, name: str) -> int:
@@ -69,8 +75,9 @@ class Alphabet:
                 )
         return tuple(map(self.code, characters))
 
-    def text(self, codes: Ints) -> str:
-        return ("" if self.single else " ").join(self._names[code - 1] for code in codes if code)
+    def text(self, codes: Iterable[int]) -> str:
+        names = (self._names[code - 1] if code < self.any_code else "?" for code in codes if code)
+        return ("" if self.single else " ").join(names)
 
 
 def _folded(name: str) -> str:
@@ -79,9 +86,14 @@ def _folded(name: str) -> str:
     return name.casefold()
 
 
-def read_lexicon(path: Path, class_names: Sequence[str]) -> Ints:
-    """The words of a text file, or of one column of a table, in order and without repeats."""
-    alphabet = Alphabet(class_names)
+def read_lexicon(path: Path, class_names: Sequence[str], *, wildcard: bool = False, length: int | None = None) -> Ints:
+    """The words of a text file, of one column of a table or of a Hunspell dictionary, in order and without repeats.
+
+    A dictionary is of a whole language, so its words that have other characters, or more than `length`, are left out.
+    """
+    if (found := _dictionary_words(path, Alphabet(class_names), length or MAX_WORD_LENGTH)) is not None:
+        return found
+    alphabet = Alphabet(class_names, wildcard=wildcard)
     check_limit(path, file_entry(path).size, MAX_LEXICON_BYTES, "bytes")
 
     def spelt(row: Row) -> list[bool]:
@@ -102,11 +114,32 @@ def read_lexicon(path: Path, class_names: Sequence[str]) -> Ints:
             raise InputError(f"{path}, line {line}: the word is missing")
         if alphabet.single and len(parts) > 1 and len(parts[1]) > 1 and alphabet.is_prose(parts[1]):
             del parts[1:]  # a note, such as a postal code's town
-        words[alphabet.codes(" ".join(parts), f"{path}, line {line}")] = None
+        words[codes := alphabet.codes(" ".join(parts), f"{path}, line {line}")] = None
+        if set(codes) == {alphabet.any_code}:
+            raise InputError(f"{path}, line {line}: the word is only question marks; was the file saved as UTF-8?")
         check_limit(path, len(words), MAX_ENTRIES, "words")
     if chosen[0].lines[0] > 1 or len(chosen) < len(columns):
         announce(f"{path}: the words are in {chosen[0].name}, from line {chosen[0].lines[0]}")
     return padded(list(words))
+
+
+def _dictionary_words(path: Path, alphabet: Alphabet, length: int) -> Ints | None:
+    if (found := read_hunspell(path)) is None:
+        return None
+    count, listed = found
+    if not alphabet.is_prose(str(count)) and not len(listed) // 2 <= count <= 2 * len(listed):
+        return None  # a plain list of numbers
+    codes = {character: alphabet.code(character) for character in set("".join(listed))}
+    spelt = (tuple(map(codes.__getitem__, word)) for word in listed if len(word) <= length)
+    kept = [word for word in spelt if all(word)]
+    why = f"a character that is none of the model's classes, or more than {length} characters"
+    if not kept:
+        raise InputError(f"{path}: every word has {why}")
+    if len(kept) < len(listed):
+        announce(f"{path}: left out {len(listed) - len(kept):,} of {len(listed):,} words, which have {why}")
+    words = list(dict.fromkeys(kept))
+    check_limit(path, len(words), MAX_ENTRIES, "words")
+    return padded(words)
 
 
 def _heading(text: str) -> str:
@@ -174,6 +207,30 @@ def altered(words: Ints, changes: int, classes: int, generator: np.random.Genera
     rank = np.where(words > 0, generator.random(words.shape), 2).argsort(axis=1).argsort(axis=1)
     others = (words - 1 + generator.integers(1, classes, words.shape)) % classes + 1
     return np.where((rank < changes) & (words > 0), others, words)
+
+
+def misspelt(words: Ints, edits: Ints, classes: int, generator: np.random.Generator) -> Ints:
+    """Each word with its `Edit`, or none for 0, at a random place. The rows need room for an extra character.
+
+    Only neighbours that differ are swapped, and a word's only character is never missing.
+    """
+    places, lengths, edits = np.arange(words.shape[1]), word_lengths(words)[:, None], edits[:, None]
+    following = np.roll(words, -1, axis=1)
+    allowed = np.select(
+        [edits == Edit.MISSING, edits == Edit.EXTRA, edits == Edit.SWAPPED],
+        [(places < lengths) & (lengths > 1), places <= lengths, (places < lengths - 1) & (words != following)],
+        False,
+    )
+    at = np.where(allowed, generator.random(words.shape), -1).argmax(axis=1, keepdims=True)
+    edits, preceding = edits * allowed.any(axis=1, keepdims=True), np.roll(words, 1, axis=1)
+    changes = (
+        ((edits == Edit.MISSING) & (places >= at), following * (places < lengths - 1)),
+        ((edits == Edit.EXTRA) & (places == at), generator.integers(classes, size=(len(words), 1)) + 1),
+        ((edits == Edit.EXTRA) & (places > at), preceding),
+        ((edits == Edit.SWAPPED) & (places == at), following),
+        ((edits == Edit.SWAPPED) & (places == at + 1), preceding),
+    )
+    return np.select([where for where, _ in changes], [codes for _, codes in changes], words)
 
 
 def slots_of(lexicon: Ints, words: Ints) -> Ints:

@@ -10,7 +10,7 @@ from htmtwin.design import load_design, require_kind
 from htmtwin.design.sequence import SequenceDesign
 from htmtwin.errors import InputError
 from htmtwin.experiments.outcome import Reproduction, Request, Row
-from htmtwin.experiments.words import train_held_out
+from htmtwin.experiments.words import require_ten_classes, train_held_out
 from htmtwin.golden.pipeline import Pipeline
 from htmtwin.progress import announce
 from htmtwin.sim.pipeline import SimulatedPipeline, simulated_pipeline
@@ -35,6 +35,7 @@ def reproduce(request: Request) -> Reproduction:
     if not 1 <= trials <= 100 * TRIALS:
         raise InputError(f"the number of trials must be 1 to {100 * TRIALS:,}, got {trials:,}")
     dataset = load_dataset(request.data or "mnist", request.seed)
+    require_ten_classes(dataset)
     _, _, held_out, test = train_held_out(load_design("digits"), dataset, request)
     words = spellings(WORDS)
     margin = _choose_margin(words, held_out, random)

@@ -42,15 +42,12 @@ def reproduce(request: Request) -> Reproduction:
     """
     design = require_kind(load_design(request.design or "digits"), RecognizerDesign)
     dataset = load_dataset(request.data or "mnist", request.seed)
-    trials = TRIALS if request.test is None else request.test
-    if not 10 <= trials <= 100 * TRIALS:
-        raise InputError(f"the number of trials must be 10 to {100 * TRIALS:,}, got {trials:,}")
+    trials = trial_count(request)
+    require_ten_classes(dataset)
     model, trained, validation, test = train_held_out(design, dataset, request)
     random = np.random.default_rng(request.seed)
-    sizes = word_interface(require_kind(model.design, RecognizerDesign), LONGEST, DEFAULT_ENTRIES).design
-    tuning = WordStage(sizes, paired_lexicon(LEXICON_WORDS, ALPHABET, random), 0, 0)
-    margins = choose_margins(run_trials(tuning, validation, min(VALIDATION_TRIALS, 10 * trials), random))
-    stage = WordStage(sizes, paired_lexicon(LEXICON_WORDS, ALPHABET, random), *margins)
+    _, stage = paired_stages(model, validation, trials, random)
+    margins = stage.reject_margin, stage.check_margin
     found = run_trials(stage, test, trials, random)
     runs = request.runs or PAPER_RUNS
     rows = _paper_rows(dataset, stage, test, runs, random, request.out / "paper-words.png") + _lexicon_rows(found)
@@ -71,10 +68,30 @@ def reproduce(request: Request) -> Reproduction:
     )
 
 
-def train_held_out(design: Design, dataset: Dataset, request: Request) -> tuple[Model, int, ScoredGlyphs, ScoredGlyphs]:
-    """A model, the number of glyphs that it learned from, and its scores for held-out glyphs and for test glyphs."""
+def trial_count(request: Request, default: int = TRIALS) -> int:
+    trials = default if request.test is None else request.test
+    if not 10 <= trials <= 100 * TRIALS:
+        raise InputError(f"the number of trials must be 10 to {100 * TRIALS:,}, got {trials:,}")
+    return trials
+
+
+def require_ten_classes(dataset: Dataset) -> None:
     if len(dataset.class_names) != ALPHABET:
         raise InputError(f"the paper's words need ten classes, but {dataset.name} has {len(dataset.class_names)}")
+
+
+def paired_stages(
+    model: Model, validation: ScoredGlyphs, trials: int, random: np.random.Generator
+) -> tuple[WordStage, WordStage]:
+    """A stage with a random lexicon to tune on, and one with another, which has the margins chosen on the first."""
+    sizes = word_interface(require_kind(model.design, RecognizerDesign), LONGEST, DEFAULT_ENTRIES).design
+    tuning = WordStage(sizes, paired_lexicon(LEXICON_WORDS, sizes.classes, random), 0, 0)
+    margins = choose_margins(run_trials(tuning, validation, min(VALIDATION_TRIALS, 10 * trials), random))
+    return tuning, WordStage(sizes, paired_lexicon(LEXICON_WORDS, sizes.classes, random), *margins)
+
+
+def train_held_out(design: Design, dataset: Dataset, request: Request) -> tuple[Model, int, ScoredGlyphs, ScoredGlyphs]:
+    """A model, the number of glyphs that it learned from, and its scores for held-out glyphs and for test glyphs."""
     training, held_out = hold_out(dataset.train, request.seed, VALIDATION_SHARE)
     model, trained = train(design, replace(dataset, train=training), request.train, request.seed, calibrate=False)
     validation, test = (

@@ -1,17 +1,28 @@
-"""Trying a word stage on handwriting, and choosing its margins."""
+"""Trying a word stage on handwriting, and choosing its margins and the costs of its edits."""
 
+import copy
+import functools
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
 
 from htmtwin.arrays import Ints
-from htmtwin.data.lexicon import altered, random_words, slots_of, word_lengths
+from htmtwin.data.lexicon import altered, misspelt, random_words, slots_of, word_lengths
 from htmtwin.data.words import pick_glyphs
+from htmtwin.design.words import Edit
 from htmtwin.golden.words import Verdicts, Words, WordStage
 
 # The reject margin turns away at most this share of the validation words that were found, which leaves most of the
 # half percent that may go wrong to chance and to wrong entries.
 REJECTED_SHARE = 0.002
+SLIPS = {
+    "none": "Spelt right",
+    "wrong": "One wrong",
+    "missing": "One missing",
+    "extra": "One extra",
+    "swapped": "Two swapped",
+}
 
 
 @dataclass(frozen=True)
@@ -70,3 +81,37 @@ def choose_margins(trials: Trials) -> tuple[int, int]:
         np.searchsorted(doubts, candidates, "right") / max(1, len(doubts)) for doubts in (right, misspelt)
     )
     return int(reject), int(candidates[np.argmax(right_passed - misspelt_passed)])
+
+
+def with_slips(words: Ints, slip: str, classes: int, generator: np.random.Generator) -> Ints:
+    """Each word with one of `SLIPS`, in rows that are longer by one."""
+    words = np.pad(words, ((0, 0), (0, 1)))
+    if slip.upper() in Edit.__members__:
+        return misspelt(words, np.full(len(words), Edit[slip.upper()]), classes, generator)
+    return altered(words, slip == "wrong", classes, generator)
+
+
+def choose_edit_costs(
+    stage: WordStage, handwriting: ScoredGlyphs, count: int, step: int, generator: np.random.Generator
+) -> tuple[int, ...]:
+    """Climb from the stage's costs to those that best put right `count` validation words with each slip.
+
+    Cheap edits take wrong characters for edits, and dear ones the reverse. So the measure is the mean share of right
+    entries over all slips, plus the lowest share among the edits.
+    """
+    stage, slots = copy.copy(stage), generator.choice(np.flatnonzero(word_lengths(stage.lexicon)), count)
+    meant, classes = stage.lexicon[slots], stage.design.classes
+    written = {slip: handwriting.write(with_slips(meant, slip, classes, generator), meant, generator) for slip in SLIPS}
+
+    @functools.cache
+    def merit(costs: tuple[int, ...]) -> float:
+        stage.edit_costs = costs
+        shares = {slip: float(np.mean(stage.judge(words).entry == slots)) for slip, words in written.items()}
+        return sum(shares.values()) / len(shares) + min(shares[edit.name.lower()] for edit in Edit)
+
+    best, moves = stage.edit_costs, list(itertools.product((0, -step, step), repeat=len(Edit)))
+    while True:
+        near = np.clip(np.add(best, moves), 0, (1 << stage.design.score_bits) - 1)
+        if (better := max(map(tuple, near.tolist()), key=merit)) == best:
+            return best
+        best = better

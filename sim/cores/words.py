@@ -11,11 +11,11 @@ from amaranth.lib.wiring import Component
 
 from htmtwin.arrays import Bools, Ints
 from htmtwin.bits import pack_bytes, pack_rows, read_field, to_bits
-from htmtwin.design.words import LENGTH_BITS, WordDesign
+from htmtwin.design.words import EDIT_BITS, LENGTH_BITS, WordDesign
 from htmtwin.golden.pipeline import Pipeline
 from htmtwin.golden.words import Words, WordStage
 from htmtwin.hdl.cores.words.export import READER_TOP, WORDS_TOP, export_reader, export_words
-from htmtwin.hdl.cores.words.interface import Contents, WordFlag, WordInterface
+from htmtwin.hdl.cores.words.interface import MARGINS, Contents, WordFlag, WordInterface
 from htmtwin.hdl.cores.words.top import WordsTop
 from htmtwin.hdl.interface import MALFORMED, Flag, StateArray, value_dtype
 from htmtwin.sim.bench.protocol import Columns, Log, column
@@ -64,15 +64,19 @@ class Results:
 
 @dataclass(frozen=True)
 class WordBatch:
-    """Requests for words of `lengths` characters, and the results or frames that bring them. Some may train."""
+    """Requests for words of `lengths` characters, and the results or frames that bring them. Some may train.
+
+    For a stage with edits, `unknown` has a number for each word, with a bit for each character that is a `?`.
+    """
 
     lengths: Ints
     expected: Ints
     characters: Results | FrameBatch
+    unknown: Ints | None = None
 
     @classmethod
     def of(cls, words: Words) -> "WordBatch":
-        return cls(words.lengths, words.expected, Results.of(words.scores))
+        return cls(words.lengths, words.expected, Results.of(words.scores), unknown_bits(words.lengths, words.unknown))
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -82,7 +86,23 @@ class WordBatch:
         after = np.append(0, np.flatnonzero(~self.characters.train) + 1)
         first, beyond = (int(after[self.lengths[:word].sum()]) for word in (start, stop))
         characters = self.characters.part(first, beyond if stop < len(self) else len(self.characters))
-        return WordBatch(self.lengths[start:stop], self.expected[start:stop], characters)
+        unknown = None if self.unknown is None else self.unknown[start:stop]
+        return WordBatch(self.lengths[start:stop], self.expected[start:stop], characters, unknown)
+
+
+def _places(lengths: Ints) -> tuple[Ints, Ints]:
+    """Each character's word, and its place in that."""
+    owners = np.arange(len(lengths)).repeat(lengths)
+    return owners, np.arange(len(owners)) - (np.cumsum(lengths) - lengths)[owners]
+
+
+def unknown_bits(lengths: Ints, unknown: Bools | None) -> Ints | None:
+    """A mark for each character as `WordBatch` has them."""
+    if unknown is None:
+        return None
+    (owners, places), bits = _places(lengths), np.zeros(len(lengths), dtype=np.int64)
+    np.bitwise_or.at(bits, owners[unknown], 1 << places[unknown])
+    return bits
 
 
 class WordGolden:
@@ -93,6 +113,8 @@ class WordGolden:
         self._unpacked = np.array(pack_rows(self._stage.lexicon, design.code_bits), dtype=dtype)
         margins = np.array([contents.reject_margin, contents.check_margin], dtype=dtype)
         self.state = {"lexicon": self._unpacked.copy(), "margins": margins, **(recognizer.state if recognizer else {})}
+        if design.edits:
+            self.state["edit_costs"] = np.array(contents.edit_costs, dtype=dtype)
 
     def clear(self) -> None:
         self.state["lexicon"][:] = 0
@@ -106,6 +128,7 @@ class WordGolden:
             stage.lexicon[changed, position] = slots[changed] >> position * bits & (1 << bits) - 1
         self._unpacked[changed] = slots[changed]
         stage.reject_margin, stage.check_margin = map(int, self.state["margins"])
+        stage.edit_costs = tuple(map(int, self.state.get("edit_costs", stage.edit_costs)))
         return stage
 
 
@@ -120,13 +143,16 @@ class WordCore(Core[WordBatch, WordBatch]):
         self.interface, self.contents, self.design = interface, contents, interface.design
         self.streams, self.max_stall_cycles = list(interface.streams.values()), interface.max_stall_cycles
         self.checked = self.design.stage_lengths
-        margins = np.array([interface.reject_margin_address, interface.check_margin_address])
-        arrays = (
+        registers = np.arange(interface.reject_margin_address, interface.address_count)
+        margins, edit_costs = np.split(registers, [len(MARGINS)])
+        arrays: tuple[StateArray, ...] = (
             StateArray("lexicon", np.arange(self.design.entries), interface.word_bits, False, "slot"),
             StateArray("margins", margins, self.design.cost_bits, False, "entries, and the next"),
         )
-        beyond, bits = interface.check_margin_address + 1, interface.address_bits
-        near = {beyond, (1 << bits) - 1, *(int(margin) | 1 << bit for margin in margins for bit in range(bits))}
+        if self.design.edits:
+            arrays += (StateArray("edit_costs", edit_costs, self.design.score_bits, False, "entries + 2, and on"),)
+        beyond, bits = interface.address_count, interface.address_bits
+        near = {beyond, (1 << bits) - 1, *(int(address) | 1 << bit for address in registers for bit in range(bits))}
         unmapped = tuple(sorted(address for address in near if beyond <= address < 1 << bits))
         self.control = ControlPort("s_lex", "m_lex", arrays, interface.value_bits, bits, unmapped)
 
@@ -148,10 +174,9 @@ class WordCore(Core[WordBatch, WordBatch]):
         return (workload.part(start, start + size) for start in range(0, len(workload), size))
 
     def beats(self, batch: WordBatch) -> dict[str, Columns]:
-        request = {
-            "tdata": pack_bytes(batch.expected, self.design.code_bits),
-            "tuser": column(batch.lengths, LENGTH_BITS),
-        }
+        bits = self.interface.request_bits
+        asked = batch.lengths | (0 if batch.unknown is None else batch.unknown << LENGTH_BITS & (1 << bits) - 1)
+        request = {"tdata": pack_bytes(batch.expected, self.design.code_bits), "tuser": column(asked, bits)}
         return {"s_word": request, **(self._character_beats(batch.characters) if len(batch.characters) else {})}
 
     def _character_beats(self, results: Any) -> dict[str, Columns]:
@@ -161,12 +186,13 @@ class WordCore(Core[WordBatch, WordBatch]):
 
     def sent(self, log: Log) -> WordBatch:
         characters, asked, bits = self._sent_characters(log), log.events["s_word"], self.design.code_bits
-        read, lengths = np.flatnonzero(~characters.train), asked.numbers("tuser").astype(np.int64)
+        read = np.flatnonzero(~characters.train)
+        unknown, lengths = np.divmod(asked.numbers("tuser").astype(np.int64), 1 << LENGTH_BITS)
         lengths = lengths[np.cumsum(lengths) <= len(read)]
         words = asked.columns["tdata"][: len(lengths)]
         codes = [read_field(words, at * bits, bits) for at in range(self.design.length)]
         beyond = int(np.append(read, len(characters))[lengths.sum()])
-        return WordBatch(lengths, np.column_stack(codes), characters.part(0, beyond))
+        return WordBatch(lengths, np.column_stack(codes), characters.part(0, beyond), unknown[: len(lengths)])
 
     def _sent_characters(self, log: Log) -> Results | FrameBatch:
         sent = log.events["s_score"]
@@ -179,7 +205,9 @@ class WordCore(Core[WordBatch, WordBatch]):
         """A batch as the golden word stage takes it."""
         scores, unreadable = self._scores(golden, batch.characters)
         read = ~batch.characters.train
-        return Words(scores[read], batch.lengths, batch.expected, unreadable[read])
+        owners, places = _places(batch.lengths)
+        unknown = None if batch.unknown is None else batch.unknown[owners] >> places & 1 != 0
+        return Words(scores[read], batch.lengths, batch.expected, unreadable[read], unknown)
 
     def _scores(self, golden: WordGolden, results: Any) -> tuple[Ints, Bools]:
         classes, half = self.design.classes, 1 << self.design.score_bits - 1
@@ -223,7 +251,7 @@ class WordCore(Core[WordBatch, WordBatch]):
     def _fields(self) -> Iterator[tuple[str, int, list[int]]]:
         """Each field's offset, and its values' edges. The last takes the padding, so a stray bit is a mismatch."""
         for stage, field in self.interface.verdict_layout:
-            bits = self.design.code_bits if stage == "reading" else 1
+            bits = {"reading": self.design.code_bits, "edits": EDIT_BITS, "expected_edits": EDIT_BITS}.get(stage, 1)
             yield stage, field.offset, [*range(0, self.checked[stage] * bits, bits), field.width]
 
     def describe(self, batch: WordBatch, index: int) -> str:

@@ -7,13 +7,14 @@ from htmtwin.sim.cores.base import AnyCore
 from htmtwin.sim.cores.frames import FrameCore
 from htmtwin.sim.cores.words import ReaderCore, WordCore
 from htmtwin.sim.oracle import Oracle
+from htmtwin.sim.stimulus.edits import EditTraffic
 from htmtwin.sim.stimulus.frames import FrameTraffic
 from htmtwin.sim.stimulus.traffic import Traffic
 from htmtwin.sim.stimulus.words import ReaderTraffic, WordTraffic
 
 TRAFFIC: dict[type, Callable[[Any, Oracle, Any, int], Traffic]] = {
     FrameCore: FrameTraffic,
-    WordCore: WordTraffic,
+    WordCore: lambda core, *given: (EditTraffic if core.design.edits else WordTraffic)(core, *given),
     ReaderCore: ReaderTraffic,
 }
 

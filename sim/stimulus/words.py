@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from htmtwin.arrays import Ints
+from htmtwin.arrays import Bools, Ints
 from htmtwin.bits import pack_rows
-from htmtwin.design.words import LENGTH_BITS
+from htmtwin.design.words import LENGTH_BITS, WordDesign
 from htmtwin.golden.words import WordStage
 from htmtwin.hdl.interface import Flag, Operation, past_the_end
 from htmtwin.sim.cores.words import ReaderCore, Results, WordBatch, WordCore, WordGolden
+from htmtwin.sim.observed import Stages
 from htmtwin.sim.oracle import Oracle
 from htmtwin.sim.scoreboard import Verdict
 from htmtwin.sim.stimulus.resets import Resets, Sweep
@@ -29,9 +30,9 @@ class WordTraffic(Traffic):
 
     def __init__(self, core: WordCore, oracle: Oracle, workload: WordBatch | None, seed: int) -> None:
         self._design = design = core.design
-        clocks = design.entries + design.length * (design.classes + 4) + 20
+        clocks = design.entries + design.length * (design.classes + 4) * (1 + bool(design.edits)) + 20
         super().__init__(core, oracle, seed, CLOCKS_AT_LEAST_DEPTH // clocks, clocks)
-        first, *others = past_the_end(design.length + 1, LENGTH_BITS)
+        first, *others = past_the_end(design.written_length + 1, LENGTH_BITS)
         self._bad_lengths = [0, first, *self.random.permutation(others)]
         self._next_bad_length = itertools.cycle(self._bad_lengths)
 
@@ -77,7 +78,8 @@ class WordTraffic(Traffic):
         """The check margin is not among them: it is used while a word is gathered, and not in one search."""
         entries = np.ravel(self.oracle.peek(batch)[0]["entry"].values)
         others = [int(self.random.integers(self._design.entries)), self.core.interface.reject_margin_address]
-        return np.append(entries, others)
+        edit_costs = range(self.core.interface.check_margin_address + 1, self.core.interface.address_count)
+        return np.append(entries, [*others, *edit_costs])
 
     def values(self, addresses: Ints) -> Ints:
         design, random, count = self._design, self.random, len(addresses)
@@ -90,6 +92,10 @@ class WordTraffic(Traffic):
         margins = random.integers(design.no_cost + 1, size=count) >> random.integers(design.cost_bits, size=count)
         values = np.where(addresses < design.entries, words, margins.astype(self.control.dtype))
         bits = np.where(addresses < design.entries, self.core.interface.word_bits, design.cost_bits)
+        if design.edits:
+            is_edit_cost = addresses > self.core.interface.check_margin_address
+            values = np.where(is_edit_cost, values & (1 << design.score_bits) - 1, values)
+            bits = np.where(is_edit_cost, design.score_bits, bits)
         junk = (random.integers(2, size=count) * (bits < self.control.value_bits)).astype(self.control.dtype)
         return np.asarray(values | junk << bits.astype(self.control.dtype))
 
@@ -121,15 +127,15 @@ class WordTraffic(Traffic):
         }
         if not verdict.step.commands and isinstance(batch.characters, Results):
             stage, words = self._stage, self.core.words(self.oracle.golden, batch)
-            backwards = WordStage(stage.design, stage.lexicon[:0], 0, 0)
+            backwards = WordStage(stage.design, stage.lexicon[:0], 0, 0, stage.edit_costs)
             backwards.lexicon = stage.lexicon[::-1]
-            ordered = np.sort(words.scores, axis=1)
+            ordered, acceptable = np.sort(words.scores, axis=1), _is_acceptable(verdict.observed, self._design)
             cases |= {
                 "tied entries": (seen["cost"] != none)
                 & (backwards.judge(words).entry + seen["entry"] != len(stage.lexicon) - 1),
                 "tied scores": ordered[:, -1] == ordered[:, -2],
-                "cost at the reject margin": seen["cost"] == stage.reject_margin,
-                "cost past the reject margin": (seen["cost"] != none) & (seen["cost"] == stage.reject_margin + 1),
+                "cost at the reject margin": acceptable & (seen["cost"] == stage.reject_margin),
+                "cost past the reject margin": acceptable & (seen["cost"] == stage.reject_margin + 1),
                 "cost at the check margin": seen["doubt"] == stage.check_margin,
                 "cost past the check margin": (seen["doubt"] != none) & (seen["doubt"] == stage.check_margin + 1),
             }
@@ -147,9 +153,8 @@ class WordTraffic(Traffic):
         """This share of the words gets a gap, or any code that fits, at some position."""
         random, damaged, most = self.random, words.copy(), (1 << self._design.code_bits) - 1
         chosen = np.flatnonzero(random.random(len(words)) < share)
-        codes = random.choice(
-            [0, most, min(self._design.classes + 1, most), int(random.integers(most + 1))], len(chosen)
-        )
+        beyond = range(self._design.classes + 1, self._design.last_code + 2)
+        codes = random.choice([0, most, *np.minimum(beyond, most), int(random.integers(most + 1))], len(chosen))
         damaged[chosen, random.integers(self._design.length, size=len(chosen))] = codes
         return damaged
 
@@ -173,13 +178,17 @@ class WordTraffic(Traffic):
         )[random.integers(10)]
         return np.asarray((scores + half) % (2 * half) - half)
 
+    def _written(self, entries: Ints) -> Ints:
+        """What a writer makes of these entries."""
+        return entries
+
     def _words(self, count: int, entries: Ints) -> WordBatch:
         """Characters that mostly favour these entries, and requests that mostly expect them."""
-        design, random = self._design, self.random
-        lengths = design.length - np.argmax(entries[:, ::-1] > 0, axis=1)
-        lengths = np.where(random.random(count) < 0.1, random.integers(design.length, size=count) + 1, lengths)
+        design, random, written = self._design, self.random, self._written(entries)
+        lengths = design.written_length - np.argmax(written[:, ::-1] > 0, axis=1)
+        lengths = np.where(random.random(count) < 0.1, random.integers(design.written_length, size=count) + 1, lengths)
         parts = []
-        for entry, length in zip(entries, lengths, strict=True):
+        for entry, length in zip(written, lengths, strict=True):
             scores, rows, codes = self._scores(length), np.arange(length), (entry[:length] - 1) % design.classes
             favoured = random.random(length) < random.choice([0, 0.5, 1 - 1 / (length + 1)])
             best = scores.argmax(axis=1)
@@ -217,7 +226,7 @@ class WordTraffic(Traffic):
                 trained = Results(characters.values[:1], 1 + 2 * random.integers(8, size=1), np.ones(1, dtype=np.int64))
                 own.insert(int(random.integers(len(own) + 1)), trained)
             results += own
-        return WordBatch(lengths, batch.expected, Results.joined([characters.part(0, 0), *results]))
+        return replace(batch, lengths=lengths, characters=Results.joined([characters.part(0, 0), *results]))
 
     def _malformed(self) -> Iterator[Step]:
         yield Step(
@@ -232,7 +241,8 @@ class WordTraffic(Traffic):
             batch = self.frames(8, well_formed=True)
             stages, _ = self.oracle.peek(batch)
             costs = np.column_stack([stages[stage].values for stage in ("cost", "doubt")])
-            word = int(np.argmax(((costs > 0) & (costs < design.no_cost)).sum(axis=1)))
+            telling = (costs > 0) & np.column_stack([_is_acceptable(stages, design), costs[:, 1] < design.no_cost])
+            word = int(np.argmax(telling.sum(axis=1)))
             flipped = costs[word] ^ 1 << self.random.integers(design.cost_bits, size=2)
             margins = (costs[word], np.maximum(costs[word] - 1, 0), flipped, flipped)[way]
             yield Step(commands=Commands.of(Operation.WRITE, addresses, margins))
@@ -287,6 +297,12 @@ class ReaderTraffic(WordTraffic):
         trains = random.permutation(np.arange(lengths.sum() + train * count) >= lengths.sum())
         beats = design.frame_beats + (np.arange(len(trains)) == np.argmin(trains)) * (not well_formed)
         images = self._examples[random.integers(len(self._examples), size=len(trains))]
-        return WordBatch(
-            lengths, entries, FrameBatch(images, trains, random.integers(design.classes + 1, size=len(trains)), beats)
-        )
+        frames = FrameBatch(images, trains, random.integers(design.classes + 1, size=len(trains)), beats)
+        return WordBatch(lengths, entries, frames, random.integers(4, size=count) if self._design.edits else None)
+
+
+def _is_acceptable(verdicts: Stages, design: WordDesign) -> Bools:
+    """Which words only the reject margin decides: those that have an entry, with no edit and no `?`."""
+    cost, reading = (np.asarray(verdicts[stage].values) for stage in ("cost", "reading"))
+    edited = np.any(verdicts["edits"].values, axis=1) if design.edits else np.False_
+    return np.asarray((cost[:, 0] != design.no_cost) & ~edited & (reading <= design.classes).all(axis=1))

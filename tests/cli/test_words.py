@@ -6,10 +6,13 @@ from PIL import Image
 
 from htmtwin.compare import Mismatch
 from htmtwin.data import load_dataset
+from htmtwin.data.lexicon import Alphabet
 from htmtwin.design import load_design, save_design, with_keys
+from htmtwin.design.words import Edit
 from htmtwin.experiments import words as experiment
 from htmtwin.hdl.cores.words import top
 from htmtwin.models import train
+from htmtwin.words.slips import slips
 
 LEXICON = "word\n012\n2210\n\n10\n"
 
@@ -94,6 +97,39 @@ def test_each_line_of_a_page_is_a_word_and_a_minus_sign_is_no_character(words, h
     assert on_board.json["predictions"][0]["text"] == "012\n0?2"
 
 
+def test_with_edits_scanned_words_are_corrected_alone_and_behind_the_recognizer(words, tmp_path):
+    glyphs = load_dataset("sample").train
+    marks = {str(digit): np.pad(glyphs.images[glyphs.labels == digit][0], 4) for digit in range(3)}
+    marks["-"] = np.pad(np.full((2, 14), 255, np.uint8), ((17, 17), (11, 11)))
+    texts = ("2210", "221", "22101", "2201", "22-0", "222222")
+    for at, text in enumerate(texts):
+        Image.fromarray(255 - np.hstack([marks[each] for each in text])).save(tmp_path / f"{at}.png")
+    options = ("--edits", 1, "--edit-costs", 10, 11, 12, "--read", *(f"{at}.png" for at in range(len(texts))))
+    found = words(*options, "--expect", "2?10", "--chained", "--corners", 0, "--json").json
+    assert [check["passed"] for check in found["checks"].values()] == [True, True]
+    readings = found["readings"]
+    assert [each["reading"] for each in readings] == ["2210", "221", "22101", "2201", "22?0", None]
+    assert [each["suggestion"] for each in readings] == ["2210"] * 5 + [None]
+    assert [each["word"] for each in readings] == ["2210"] + [None] * 5
+    assert [each["cost"] for each in readings] == [0, 10, 11, 12, 0, None]
+    made = [[tuple(slip.values()) for slip in each["edits"]] for each in readings[:5]]
+    assert made == [[], [("missing", 3, "0")], [("extra", 4, None)], [("swapped", 2, None)], []]
+    assert [each["expected_edits"] for each in readings] == [each["edits"] for each in readings]
+    assert "nearest 2210 (0 is missing after character 3)" in words(*options, "--simulator", "none").out
+
+
+def test_slips_name_the_wrong_characters_between_the_edits():
+    edits = [64 * Edit.SWAPPED, 64 * Edit.MISSING + 3, 64 * Edit.EXTRA + 4]
+    found = slips([2, 4, 3, 5, 1, 1], [1, 2, 3, 4, 5, 2], edits, Alphabet("abcde"))
+    assert list(map(str, found)) == [
+        "characters 1 and 2 are swapped",
+        "character 2 should be a",
+        "d is missing after character 3",
+        "character 5 is extra",
+        "character 6 should be b",
+    ]
+
+
 def test_a_word_beside_unread_ink_is_not_accepted(words, tmp_path):
     glyphs = load_dataset("sample").train
     line = np.hstack([np.pad(glyphs.images[glyphs.labels == digit][0], 4) for digit in range(3)])
@@ -110,6 +146,9 @@ def test_a_word_beside_unread_ink_is_not_accepted(words, tmp_path):
         (("--entries", 2), "holds 2 words of up to 4 characters, but the lexicon has 3"),
         (("--length", 33), "33 characters in a word is past the limit of 32"),
         (("--reject-margin", 10**30), "a margin must be 0 to"),
+        (("--edits", 4), "4 edits is past the limit of 3"),
+        (("--edits", 1, "--edit-costs", 1, 1, 512), "an edit's cost must be 0 to 511, got 512"),
+        (("--edit-costs", 1, 1, 1), "--edit-costs needs --edits"),
         (("--test", 0), "the number of words must be 1 to"),
         (("--expect", "012"), "--expect names the word in the images of --read"),
         (("--lexicon", "missing.txt"), "missing.txt does not exist"),

@@ -112,3 +112,29 @@ def test_the_random_lexicon_is_as_described():
     changed = altered(lexicon, 1, 10, random)
     assert ((changed != lexicon).sum(axis=1) == 1).all()
     assert (word_lengths(changed) == lengths).all()
+
+
+def test_a_hunspell_dictionary_gives_the_words_that_the_classes_can_spell(tmp_path):
+    names, path = "abcdeś", tmp_path / "xx_XX.DIC"
+    entries = "6\r\n\ta comment\r\nAbba/MS\r\nbe po:verb\r\nśad/1,2\tst:sad\r\nab's\r\nabba\r\na\\/b\r\ndecade\r\n"
+    path.write_bytes(entries.encode("iso8859-2"))
+    path.with_suffix(".aff").write_text("# affixes\nSET ISO8859-2\n")
+    assert [Alphabet(names).text(codes) for codes in read_lexicon(path, names, length=5)] == ["abba", "be", "śad"]
+    path.with_suffix(".aff").unlink()
+    path.write_text("\ufeff1\nde\u200ccade\n", encoding="utf-8")
+    assert read_lexicon(path, names).tolist() == [[4, 5, 3, 1, 4, 5]]
+    with pytest.raises(InputError, match="every word has a character that is none of the model's classes"):
+        read_lexicon(path, "xy")
+    path.write_text("\n".join(WORDS))
+    assert len(read_lexicon(path, DIGITS)) == len(WORDS)
+
+
+def test_a_question_mark_is_any_character_only_where_that_is_asked_for(tmp_path):
+    (path := tmp_path / "codes.txt").write_text("10?15\n")
+    assert read_lexicon(path, DIGITS, wildcard=True).tolist() == [[2, 1, 11, 2, 6]]
+    assert read_lexicon(path, "015?", wildcard=True).tolist() == [[2, 1, 4, 2, 3]]
+    with pytest.raises(InputError, match="none of the model's classes"):
+        read_lexicon(path, DIGITS)
+    path.write_text("10115\n?????\n")
+    with pytest.raises(InputError, match="line 2: the word is only question marks"):
+        read_lexicon(path, DIGITS, wildcard=True)

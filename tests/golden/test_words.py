@@ -59,7 +59,7 @@ def test_it_follows_the_rules(seed, monkeypatch):
     for at, (length, end) in enumerate(zip(lengths, np.cumsum(lengths), strict=True)):
         own = slice(end - length, end)
         wanted = by_the_rules(stage, scores[own].tolist(), expected[at].tolist(), unreadable[own])
-        assert tuple(values[at].tolist() for values in vars(found).values()) == wanted
+        assert tuple(values[at].tolist() for values in vars(found).values())[: len(wanted)] == wanted
 
 
 @pytest.mark.parametrize(

@@ -18,13 +18,14 @@ from htmtwin.sim.cores.words import WordBatch, WordCore
 from htmtwin.sim.run import check_verilog
 
 SMALL = WordDesign(classes=4, score_bits=5, length=3, entries=9)
+EDITING = WordDesign(classes=4, score_bits=5, length=3, entries=9, edits=1)
 
 
 def word_stage(design):
     random = np.random.default_rng(0)
     interface = WordInterface(design, padded_bits(design.score_bits))
     lengths = random.integers(design.length, size=min(design.entries, 1000)) + 1
-    contents = Contents(random_words(lengths, design.length, design.classes, random), 3, 2)
+    contents = Contents(random_words(lengths, design.length, design.classes, random), 3, 2, (1, 2, 1))
     expected = random.choice(contents.lexicon, 6)
     lengths = np.count_nonzero(expected, axis=1)
     words = Words(random.integers(-2, 2, (lengths.sum(), design.classes)), lengths, expected)
@@ -50,6 +51,14 @@ def test_it_agrees_in_icarus_and_leaves_traces(tmp_path):
         assert golden.count('"stage": "reading"') == 6
 
 
+def test_with_edits_it_agrees_in_icarus(tmp_path):
+    narrowest = WordDesign(classes=2, score_bits=2, length=1, entries=1, edits=3)
+    for design in (narrowest, WordDesign(classes=3, score_bits=48, length=4, entries=3, edits=2)):
+        found = checked(design, tmp_path, stalls=0.3)
+        assert found.passed, found.comparison.first
+        assert found.state_read == design.entries + 5
+
+
 def test_a_thousand_words_agree_in_the_fast_simulator_at_a_slot_a_clock(tmp_path):
     found = checked(WordDesign(classes=10, score_bits=20), tmp_path, simulator="fast", corner_rounds=None)
     assert found.passed, found.comparison.first
@@ -59,7 +68,8 @@ def test_a_thousand_words_agree_in_the_fast_simulator_at_a_slot_a_clock(tmp_path
 
 
 def test_lint_is_clean(tmp_path):
-    assert unwaived_warnings(word_stage(SMALL)[0].export(tmp_path)) == []
+    for design in (SMALL, EDITING):
+        assert unwaived_warnings(word_stage(design)[0].export(tmp_path)) == []
 
 
 @pytest.mark.parametrize(

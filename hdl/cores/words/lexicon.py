@@ -19,7 +19,7 @@ class Lexicon(wiring.Component):
     """Gives the `codes` in `slot` two clocks later. Its RAM has `entries` words of `length` codes, which reset keeps.
 
     A command is taken only while `searching` is low, and no search may begin while it is `busy`. To the control port
-    the slots and the two margins are one list, of which a clear empties only the slots.
+    the slots, the margins and any edits' costs are one list, of which a clear empties only the slots.
     """
 
     LATENCY = STAGES.clocks("read", "out")
@@ -34,8 +34,7 @@ class Lexicon(wiring.Component):
                 "busy": Out(1),
                 "slot": In(index_bits(design.entries)),
                 "codes": Out(interface.word_bits),
-                "reject_margin": Out(design.cost_bits),
-                "check_margin": Out(design.cost_bits),
+                **{name: Out(bits) for name, bits in interface.registers.items()},
             }
         )
 
@@ -45,7 +44,7 @@ class Lexicon(wiring.Component):
         slots = ram(m, "slots", interface.word_bits, design.entries, initial)
         read, write = slots.read_port(), slots.write_port()
 
-        unit = Unit("lexicon", unsigned(max(interface.word_bits, design.cost_bits)), interface.check_margin_address + 1)
+        unit = Unit("lexicon", unsigned(max(interface.word_bits, design.cost_bits)), interface.address_count)
         addresses = AddressMap(unit)
         port = addresses.port(unit.name).signature.create(path=("port",))
         control = ControlPort(self, addresses, [port], clear_on_reset=False)
@@ -63,12 +62,11 @@ class Lexicon(wiring.Component):
             port.answer.valid.eq(is_write | STAGES.delay(m, "is_read", is_read, "read", "out", reset=True)),
             port.answer.payload.eq(self.codes),
         ]
-        for address, name in enumerate(("reject_margin", "check_margin"), interface.reject_margin_address):
-            initial = getattr(self._contents, name)
-            margin = Signal(design.cost_bits, name=f"stored_{name}", init=initial, reset_less=True)
-            m.d.comb += getattr(self, name).eq(margin)
+        for address, (name, bits) in enumerate(interface.registers.items(), interface.reject_margin_address):
+            stored = Signal(bits, name=f"stored_{name}", init=self._contents.registers[name], reset_less=True)
+            m.d.comb += getattr(self, name).eq(stored)
             with m.If(access.word == address):
-                m.d.comb += port.answer.payload.eq(margin)
+                m.d.comb += port.answer.payload.eq(stored)
                 with m.If(is_write):
-                    m.d.sync += margin.eq(access.value)
+                    m.d.sync += stored.eq(access.value)
         return m

@@ -4,7 +4,8 @@ from amaranth.hdl import Cat, Module, Mux, Signal, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from htmtwin.hdl.aliases import Bits
+from htmtwin.design.words import WordDesign
+from htmtwin.hdl.aliases import Bits, Members, Statement
 from htmtwin.hdl.blocks.pipeline import Position, held, named, ram, register, tree, tree_depth
 from htmtwin.hdl.blocks.streams import pulse
 from htmtwin.hdl.cores.words.collector import score_layout, word_layout
@@ -15,6 +16,32 @@ from htmtwin.hdl.interface import index_bits
 WORD_FLAGS = data.StructLayout({str(flag.name).lower(): 1 for flag in WordFlag})
 
 
+def search_members(interface: WordInterface) -> Members:
+    design = interface.design
+    return {
+        "scores": In(pulse(score_layout(design))),
+        "words": In(stream.Signature(word_layout(design))),
+        "lexicon_busy": In(1),
+        "searching": Out(1),
+        "slot": Out(index_bits(design.entries)),
+        "codes": In(interface.word_bits),
+        "reject_margin": In(design.cost_bits),
+        "verdicts": Out(stream.Signature(interface.layout("m_word"))),
+    }
+
+
+def checked_fields(design: WordDesign, word: Bits, verdict: Bits, flags: Bits, known: Bits) -> list[Statement]:
+    """The flags, and the fields of a verdict that need no lexicon."""
+    return [
+        verdict.doubt.eq(Mux(word.malformed, design.no_cost, word.doubt)),
+        verdict.wrong.eq(word.wrong | word.malformed.replicate(design.written_length)),
+        verdict.reading.eq(Mux(word.malformed, 0, word.reading)),
+        flags.known.eq(known),
+        flags.matches.eq(~word.malformed & (word.wrong == 0)),
+        flags.malformed.eq(word.malformed),
+    ]
+
+
 class Searcher(wiring.Component):
     """Scores one slot a clock, so a word takes `entries` + ⌈log2 `length`⌉ + 8 clocks.
 
@@ -23,19 +50,8 @@ class Searcher(wiring.Component):
     """
 
     def __init__(self, interface: WordInterface) -> None:
-        self._interface, design = interface, interface.design
-        super().__init__(
-            {
-                "scores": In(pulse(score_layout(design))),
-                "words": In(stream.Signature(word_layout(design))),
-                "lexicon_busy": In(1),
-                "searching": Out(1),
-                "slot": Out(index_bits(design.entries)),
-                "codes": In(interface.word_bits),
-                "reject_margin": In(design.cost_bits),
-                "verdicts": Out(stream.Signature(interface.layout("m_word"))),
-            }
-        )
+        self._interface = interface
+        super().__init__(search_members(interface))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -75,12 +91,7 @@ class Searcher(wiring.Component):
                 m.d.sync += [
                     verdict.entry.eq(entry),
                     verdict.cost.eq(Mux(found, cost, design.no_cost)),
-                    verdict.doubt.eq(Mux(word.malformed, design.no_cost, word.doubt)),
-                    verdict.wrong.eq(word.wrong | word.malformed.replicate(design.length)),
-                    verdict.reading.eq(Mux(word.malformed, 0, word.reading)),
-                    flags.known.eq(found & (cost <= self.reject_margin)),
-                    flags.matches.eq(~word.malformed & (word.wrong == 0)),
-                    flags.malformed.eq(word.malformed),
+                    *checked_fields(design, word, verdict, flags, found & (cost <= self.reject_margin)),
                 ]
                 m.next = "send"
             with m.State("send"):

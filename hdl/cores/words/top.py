@@ -1,11 +1,12 @@
 """`htm_words`, and `htm_reader`: a recognizer with the word stage behind it."""
 
-from amaranth.hdl import Module
+from amaranth.hdl import Cat, Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import connect
 
 from htmtwin.hdl.cores.words.collector import Collector
-from htmtwin.hdl.cores.words.interface import Contents, WordInterface
+from htmtwin.hdl.cores.words.corrector import Corrector
+from htmtwin.hdl.cores.words.interface import EDIT_COSTS, Contents, WordInterface
 from htmtwin.hdl.cores.words.lexicon import Lexicon
 from htmtwin.hdl.cores.words.searcher import Searcher
 from htmtwin.hdl.top import Top, flat_members, join_stream, pass_through
@@ -22,7 +23,9 @@ class WordsTop(wiring.Component):
         m = Module()
         m.submodules.collector = collector = Collector(self.interface)
         m.submodules.lexicon = lexicon = Lexicon(self.interface, self._contents)
-        m.submodules.searcher = searcher = Searcher(self.interface)
+        m.submodules.searcher = searcher = (Corrector if self.interface.design.edits else Searcher)(self.interface)
+        if self.interface.design.edits:
+            m.d.comb += searcher.edit_costs.eq(Cat(getattr(lexicon, name) for name in EDIT_COSTS))
         connect(m, collector.scores, searcher.scores)
         connect(m, collector.words, searcher.words)
         m.d.comb += [
