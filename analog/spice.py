@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from importlib import resources
 from typing import Any
 
@@ -43,6 +44,7 @@ from htmtwin.tools import ngspice_library
 STATE_FARADS = 1e-12
 # ngspice reserves a point in each vector for every print step up to the end, even if the host will stop it long before.
 RESERVED_POINTS = 10_000
+STEP_GROWTH = 0.25  # the longest step, as a share of the time since the sources last changed
 # Gear, because the trapezoid rings on a state at its bound. The tolerances halve the run time and move no sampled
 # voltage by more than a few tens of microvolts.
 OPTIONS = "method=gear chgtol=1e-13 abstol=1e-9 vntol=1e-5 bypass=1 noinit"
@@ -105,6 +107,22 @@ def _waves(ngspice: "_Ngspice", bench: Bench, until_s: float, start: float) -> W
     )
 
 
+@dataclass
+class _Pace:
+    """The time steps of a stretch in which the sources hold still. `allowed_s` is what ngspice's error control asks."""
+
+    start_s: float
+    end_s: float
+    first_s: float
+    longest_s: float
+    allowed_s: float = math.inf
+
+    def step_s(self, now: float) -> float:
+        step = min(self.allowed_s, self.longest_s, max(self.first_s, STEP_GROWTH * (now - self.start_s)))
+        left = self.end_s - now + max(self.first_s / 1e3, 4 * math.ulp(self.end_s))  # it pauses once it is past the end
+        return left if 0 < left <= 1.01 * step else min(step, abs(left) / 2)
+
+
 class Stepper:
     """A simulation that advances only when asked, with the host setting the sources that have no waveform."""
 
@@ -126,11 +144,23 @@ class Stepper:
         ngspice = self._ngspice
         if self.time:
             ngspice.command("delete all")
-        ngspice.command(f"stop when time > {until_s:.12e}")
+        ngspice.command(f"stop when time > {until_s:.16e}")
         ngspice.command("resume" if self.time else "run")
         times = ngspice.finished(until_s)[-2:]
         self.time = float(times[-1])
         return {node: float(np.interp(until_s, times, ngspice.vector(node)[-2:])) for node in self._bench.probes}
+
+    def coast(self, seconds: float, steps: int, first_step_s: float) -> dict[str, float]:
+        """`advance` by any time in at least `steps` steps, whatever the bench's longest step is.
+
+        A step is never more than a share of the time so far, so a decay of any speed is followed.
+        """
+        with self._ngspice.paced(_Pace(self.time, self.time + seconds, first_step_s, seconds / steps)):
+            return self.advance(self.time + seconds)
+
+    def amps(self, node: str) -> float:
+        """What a source delivers now."""
+        return -float(self._ngspice.vector(f"v{node}#branch")[-1])
 
     def waves(self) -> Waves:
         """All that has been simulated so far."""
@@ -319,6 +349,27 @@ class _Ngspice(NgSpiceShared):
     def external_volts(self, source: str, now: float) -> float:
         start, end, before, after = self.ramps.get(source, (0, 1, 0, 0))
         return before + (after - before) * min(1, max(0, (now - start) / (end - start)))
+
+    @contextmanager
+    def paced(self, pace: _Pace) -> Iterator[None]:
+        """ngspice offers each time step to a callback: before it, and with the next one that its error allows."""
+
+        def offered(now: float, step: Any, last: float, redo: int, ngspice_id: int, after: int, user: Any) -> int:
+            if after:
+                pace.allowed_s = step[0]
+            else:
+                step[0] = pace.step_s(now)
+            return 0
+
+        def synchronise(callback: Any) -> None:
+            sources = self._get_vsrc_data_c, self._get_isrc_data_c
+            self._ngspice_shared.ngSpice_Init_Sync(*sources, callback, self._ngspice_id, self._self_c)
+
+        synchronise(callback := ffi.callback("GetSyncData", offered))  # noqa: F841 (it must outlive the run)
+        try:
+            yield
+        finally:
+            synchronise(ffi.NULL)
 
     def command(self, text: str) -> None:
         try:
