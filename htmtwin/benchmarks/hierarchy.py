@@ -111,7 +111,7 @@ def _hierarchy_cost(data: str, name: str) -> Cost:
 def _baseline_cost(data: str, limits: tuple[float, float] | None) -> Cost:
     """Default settings. Reading and preprocessing are left out of its time, though they count in the hierarchy's."""
     dataset = load_dataset(data)
-    design = with_keys(load_design("hierarchy-paper"), {"preprocess.binarize": False})
+    design = with_keys(load_design("hierarchy-tree"), {"preprocess.binarize": False})
     train, test = (
         to_windows(split, design)[0].reshape(len(split), -1) / 255 for split in (dataset.train, dataset.test)
     )

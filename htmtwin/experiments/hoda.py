@@ -19,8 +19,9 @@ from htmtwin.progress import announce
 
 PAPER_ACCURACY = {"hoda-digits": 99.12, "hoda-letters": 98.93}
 PAPER_SPLITS = {"hoda-digits": (60_000, 20_000), "hoda-letters": (70_645, 17_706)}
+PAPER_DESIGNS = ("hierarchy-paper", "hierarchy-tree")
 PAPER_LETTER_WINDOW = {"image.height": 60, "image.width": 60}
-LETTER_DESIGNS = ("hierarchy", "hierarchy-fpga", "letters")
+LETTER_DESIGNS = ("hierarchy", "hierarchy-fpga", "letters", "hierarchy-paper")
 FOLDS = 5
 
 
@@ -63,7 +64,7 @@ def _design(source: str, name: str) -> Design:
     design = load_design(source)
     if design.learns_words:
         raise InputError(f"this needs a hierarchical classifier or a recognizer, but was given {design.description}")
-    if name == "hoda-letters" and source.lower() == "hierarchy-paper":
+    if name == "hoda-letters" and source.lower() in PAPER_DESIGNS:
         return with_keys(design, PAPER_LETTER_WINDOW)
     return design
 

@@ -11,12 +11,18 @@ def test_presets_survive_saving(name, tmp_path):
     assert load_design(save_design(design, tmp_path / "design.yaml")) == design
 
 
-def test_the_paper_preset_has_the_papers_stated_parameters():
-    design = load_design("hierarchy-paper")
+@pytest.mark.parametrize("name", ["hierarchy-paper", "hierarchy-tree"])
+def test_the_paper_presets_have_the_papers_stated_parameters(name):
+    design = load_design(name)
     levels = design.hierarchy.levels
     assert (design.image.shape, design.preprocess.binarize) == ((50, 50), True)
     assert [(level.sigma, level.transition_memory, level.groups) for level in levels] == [(1, 1, 16)] * 3
     assert (levels[0].max_distance, levels[2].max_distance) == (1, 1)
+    # Level 1's sigma and max_distance are the paper's only if its patches are the binary pixels themselves.
+    assert (levels[0].blur, levels[0].centring, levels[0].normalize) == (0, 0, False)
+    assert [level.regions != 0 for level in levels] == [False, False, True]
+    whole = design.hierarchy
+    assert (whole.top.kind, whole.components, whole.size_weight, whole.views) == ("svm", 0, 0, 0)
 
 
 def test_the_estimators_defaults_are_the_presets():

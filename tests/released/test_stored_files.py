@@ -13,7 +13,7 @@ from htmtwin.design.loading import design_difference, read_yaml
 from htmtwin.model_file import load_model
 
 FILES = Path(__file__).with_name("files")
-KINDS = ("block", "recognizer", "hierarchy")
+KINDS = ("block", "recognizer", "hierarchy", "hierarchy-paper")
 
 
 def holds(whole, part):
@@ -44,6 +44,17 @@ def test_a_model_can_be_saved_again_over_itself(tmp_path, kind):
     after = load_model(before.save(path))
     assert design_difference(before.design, after.design) is None
     assert {name: a.tolist() for name, a in after.arrays.items()} == {n: a.tolist() for n, a in before.arrays.items()}
+
+
+def test_the_released_hierarchy_paper_is_now_hierarchy_tree():
+    assert load_model(FILES / "hierarchy-paper.htm").settle(load_design("hierarchy-tree"))
+
+
+def test_todays_hierarchy_paper_does_not_replace_a_model_of_the_released_one(htmtwin, tmp_path):
+    path = Path(shutil.copy(FILES / "hierarchy-paper.htm", tmp_path))
+    refused = htmtwin("train", "hierarchy-paper", "--train", 20, "--model", path)
+    assert (refused.status, "holds a model of another design" in refused.err) == (2, True)
+    assert path.read_bytes() == (FILES / "hierarchy-paper.htm").read_bytes()
 
 
 @pytest.mark.parametrize(("design", "trace"), [("tiny", "sim/hardware.jsonl"), ("digits-tiny", "golden/golden.jsonl")])
