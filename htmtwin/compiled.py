@@ -5,9 +5,20 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime.nrt import rtsys
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+
+class _Cache(FunctionCache):
+    """Before it loads a compiled loop, Numba sets up all that it would need to compile one. That takes far longer."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)  # type: ignore[no-untyped-call]
 
 
 def compiled(function: Callable[Arguments, Result], **options: Any) -> Callable[Arguments, Result]:
@@ -18,5 +29,5 @@ def compiled(function: Callable[Arguments, Result], **options: Any) -> Callable[
     """
     kernel = numba.njit(nogil=True, **options)(function)
     with contextlib.suppress(RuntimeError):  # Numba's "no locator available"
-        kernel.enable_caching()
+        kernel._cache = _Cache(function)  # type: ignore[no-untyped-call]
     return cast(Callable[Arguments, Result], kernel)

@@ -1,27 +1,21 @@
 """The learning recognizer as a scikit-learn classifier."""
 
 from collections.abc import Mapping
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
 from htmtwin.arrays import Ints
-from htmtwin.design import PipelineDesign, RecognizerDesign, load_design, require_kind
+from htmtwin.design import PipelineDesign, load_design, require_kind
 from htmtwin.errors import InputError
-from htmtwin.golden.normaliser import core_frames
-from htmtwin.golden.pipeline import build_pipeline
-from htmtwin.golden.recognizer.pipeline import RecognizerPipeline
-from htmtwin.golden.recognizer.views import BATCH_FRAMES, epoch_views
-from htmtwin.progress import progress_bar
+from htmtwin.golden.recognizer import learning
 
-# The log-odds of a lead of one margin.
-SHARPNESS = 2.5
+SHARPNESS = learning.SHARPNESS
 
 
 class RecognizerClassifier(ClassifierMixin, BaseEstimator):
@@ -51,21 +45,15 @@ class RecognizerClassifier(ClassifierMixin, BaseEstimator):
         if len(unknown := labels[~np.isin(labels, self.classes_)]):
             raise InputError(f"label {unknown[0]} is not one of the classes {', '.join(map(str, self.classes_))}")
         indexes = np.searchsorted(self.classes_, labels)
-        with progress_bar("Training", epochs * len(frames), show=self.progress) as bar:
-            for _ in range(epochs):
-                for views, their_labels in epoch_views(self.design_, frames, indexes, self.seed, self.epochs_):
-                    self.pipeline_.learn(core_frames(self.design_, views), their_labels)
-                    bar.update(len(views))
-                self.epochs_ += 1
+        these = range(self.epochs_, self.epochs_ + epochs)
+        learning.learn_epochs(self.design_, self.pipeline_, frames, indexes, self.seed, these, self.progress)
+        self.epochs_ += epochs
         return self
 
     def class_scores(self, X: ArrayLike) -> Ints:
         """The hardware's scores, one column per entry of `classes_`."""
         check_is_fitted(self)
-        frames = self._frames(X)
-        batches = np.split(frames, range(BATCH_FRAMES, len(frames), BATCH_FRAMES))
-        scores = [self.pipeline_.scores(core_frames(self.design_, batch)) for batch in batches]
-        return np.vstack(scores)[:, : len(self.classes_)]
+        return learning.class_scores(self.design_, self.pipeline_, self._frames(X))[:, : len(self.classes_)]
 
     def decision_function(self, X: ArrayLike) -> Ints:
         """The scores or, with two classes, the second's lead, as scikit-learn expects."""
@@ -78,7 +66,7 @@ class RecognizerClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         """A softmax of the scores in units of the margin."""
         scores = self.class_scores(X)
-        return np.asarray(softmax(scores * (SHARPNESS / self.pipeline_.design.memory.margin), axis=1))
+        return learning.probabilities(self.pipeline_.design, scores)
 
     def predict_with_confidence(self, X: ArrayLike) -> tuple[NDArray[Any], NDArray[np.float64]]:
         """Each frame's class and that class's probability."""
@@ -87,7 +75,7 @@ class RecognizerClassifier(ClassifierMixin, BaseEstimator):
 
     def _start(self, labels: ArrayLike) -> None:
         design = require_kind(load_design(self.design) if isinstance(self.design, str) else self.design, PipelineDesign)
-        core = require_kind(design.core, RecognizerDesign)
+        pipeline = learning.core_pipeline(design)
         # Not `check_classification_targets`, which warns when there are many classes and few samples of each.
         if (found := type_of_target(labels, "y")) not in ("binary", "multiclass"):
             raise InputError(f"each sample needs one label, a name or a whole number; these labels are {found}")
@@ -95,7 +83,7 @@ class RecognizerClassifier(ClassifierMixin, BaseEstimator):
         if len(classes) > design.classes:
             raise InputError(f"there are {len(classes)} labels; set 'classes: {len(classes)}' in the design")
         self.classes_ = numbers if classes.dtype.kind in "iu" and np.isin(classes, numbers).all() else classes
-        self.design_, self.pipeline_ = design, cast(RecognizerPipeline, build_pipeline(core))
+        self.design_, self.pipeline_ = design, pipeline
         self.n_features_in_ = design.image.height * design.image.width
         self.epochs_ = 0
 

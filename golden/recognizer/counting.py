@@ -44,8 +44,8 @@ class CountingPipeline(RecognizerPipeline):
         learned = {"codebook": self._flat(adapted), "counters": codes.dense(after, self.design.code_bits)}
         return self._pooled(names, codes) | learned | {"saturations": saturations}
 
-    def learn(self, images: Ints, labels: Ints) -> None:
-        self.count(self.pool(self._adapt_and_name(images, labels)[1]), labels)
+    def learn_codes(self, codes: Codes, labels: Ints) -> None:
+        self.count(codes, labels)
 
     def count(self, codes: Codes, labels: Ints) -> tuple[Ints, Ints]:
         """Learn from frames in order. Gives the label's counter after each hit, and the hits that found no room."""

@@ -10,6 +10,8 @@ from htmtwin.golden.checks import check_frames, check_labels
 from htmtwin.golden.recognizer import memory, pooler
 from htmtwin.golden.state import ZeroedState
 
+_BEFORE_THE_MEMORY = ("learn", "codes", "name_patches", "pool")
+
 
 class RecognizerPipeline(ZeroedState):
     """Bit for bit what the hardware does. `learn` and `scores` are `train` and `match` without the long records.
@@ -43,7 +45,16 @@ class RecognizerPipeline(ZeroedState):
     def learn(self, images: Ints, labels: Ints) -> None:
         """Learn from frames in order."""
         _, names = self._adapt_and_name(images, labels)
-        self.correct(self.pool(names), labels)
+        self.learn_codes(self.pool(names), labels)
+
+    def learn_codes(self, codes: pooler.Codes, labels: Ints) -> None:
+        """The memory's part of `learn`."""
+        self.correct(codes, labels)
+
+    def codes_are_fixed(self) -> bool:
+        """Whether a frame's code no longer depends on the frames before it. A subclass's stages may have state."""
+        ours = all(getattr(type(self), name) is getattr(RecognizerPipeline, name) for name in _BEFORE_THE_MEMORY)
+        return ours and int(self.state["frames"][0]) >= self.design.pooler.freeze_after
 
     def scores(self, images: Ints) -> Ints:
         """Each frame's score for each class; the highest wins."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from htmtwin.arrays import Ints
+from htmtwin.arrays import Floats, Ints
 from htmtwin.compiled import compiled
 from htmtwin.data.frames import MAX_FRAMES, Frames
 from htmtwin.design import PipelineDesign, RecognizerDesign, require_kind
@@ -16,6 +16,7 @@ from htmtwin.errors import InputError
 BATCH_FRAMES = 1024
 GRID = 5  # control points along each side of the image
 FRACTION_BITS = 8
+VECTOR = 32  # a loop of a multiple of this many steps leaves the compiler no slow remainder
 # Standard deviations at distortion 1: of each entry of the linear map, and of the shift and of each control
 # point's own move, as shares of the image's side.
 LINEAR, SHIFT, ELASTIC = 0.07, 0.02, 0.02
@@ -27,11 +28,21 @@ def epoch_views(
     design: PipelineDesign, frames: Ints, labels: Ints, seed: int, epoch: int
 ) -> Iterator[tuple[Ints, Ints]]:
     """One epoch as batches of (frames, labels), shuffled and distorted. Hardware fed these learns the same bits."""
+    return ((views(), their_labels) for views, their_labels in epoch_batches(design, frames, labels, seed, epoch))
+
+
+def epoch_batches(
+    design: PipelineDesign, frames: Ints, labels: Ints, seed: int, epoch: int
+) -> Iterator[tuple[Callable[[], Ints], Ints]]:
+    """`epoch_views`, with the random numbers drawn but the frames still to be made, in any order and any thread."""
     order, generator = _shuffled(len(frames), seed, epoch)
-    strength = _training(design).distortion
+    strength, around_ink = _training(design).distortion, design.takes_raw_frames
     for start in range(0, len(order), BATCH_FRAMES):
         chosen = order[start : start + BATCH_FRAMES]
-        yield distort(frames[chosen], strength, generator, around_ink=design.takes_raw_frames), labels[chosen]
+        yield (
+            functools.partial(_distorted, frames[chosen], strength, _draw(len(chosen), generator), around_ink),
+            labels[chosen],
+        )
 
 
 def _training(design: PipelineDesign) -> Training:
@@ -69,6 +80,16 @@ def _shuffled(count: int, seed: int, epoch: int) -> tuple[Ints, np.random.Genera
 
 def distort(frames: Ints, strength: float, generator: np.random.Generator, *, around_ink: bool = False) -> Ints:
     """Each frame under a small random linear map, shift and elastic warp of its own."""
+    return _distorted(frames, strength, _draw(len(frames), generator), around_ink)
+
+
+def _draw(count: int, generator: np.random.Generator) -> tuple[Floats, Floats]:
+    """Each frame's linear map, and the move of each of its control points."""
+    linear = generator.normal(0, LINEAR, (2, count, 2, 1, 1))
+    return linear, generator.normal(0, SHIFT, (count, 2, 1, 1)) + generator.normal(0, ELASTIC, (count, 2, GRID, GRID))
+
+
+def _distorted(frames: Ints, strength: float, drawn: tuple[Floats, Floats], around_ink: bool) -> Ints:
     if strength == 0:
         return frames
     count, height, width = frames.shape
@@ -76,9 +97,8 @@ def distort(frames: Ints, strength: float, generator: np.random.Generator, *, ar
     boxes = _ink_boxes(frames) if around_ink else np.tile([0, 0, height, width], (count, 1))
     sides = boxes[:, 2:, None, None]
     points = (np.mgrid[:GRID, :GRID] / (GRID - 1) - 0.5) * sides
-    linear = generator.normal(0, LINEAR, (2, count, 2, 1, 1))
-    moves = linear[0] * points[:, :1] + linear[1] * points[:, 1:]
-    moves += (generator.normal(0, SHIFT, (count, 2, 1, 1)) + generator.normal(0, ELASTIC, moves.shape)) * sides
+    linear, own = drawn
+    moves = linear[0] * points[:, :1] + linear[1] * points[:, 1:] + own * sides
     # Fixed point from here on, so that no machine's rounding changes a pixel.
     moves = np.rint(moves * strength * (1 << FRACTION_BITS)).astype(np.int64)
     return _warp(frames, boxes, moves)
@@ -94,39 +114,72 @@ def _ink_boxes(frames: Ints) -> Ints:
 
 
 @compiled
-def _blend(low: int, high: int, position: int) -> int:
-    """From `low` to `high` by the fraction in a fixed-point position."""
+def _blend(low: int | np.int32, high: int | np.int32, position: int) -> np.int32:
+    """From `low` to `high` by the fraction in a fixed-point position. 32 bits are enough, and twice as quick as 64."""
     fraction = position & ((1 << FRACTION_BITS) - 1)
-    return low + (((high - low) * fraction + (1 << (FRACTION_BITS - 1))) >> FRACTION_BITS)
+    return np.int32(low + (np.int32((high - low) * fraction + (1 << (FRACTION_BITS - 1))) >> FRACTION_BITS))
 
 
 @compiled
 def _warp(frames: Ints, boxes: Ints, moves: Ints) -> Ints:
-    """Within its box, each frame's pixels come from where its grid of `moves` points."""
+    """Within its box, each frame's pixels come from where its grid of `moves` points.
+
+    Each step is a plain loop of its own, so that the compiler can do many pixels at once. It does so only where it can
+    see that no index is negative, hence the `max(0, …)`.
+    """
     _, height, width = frames.shape
     warped = np.zeros_like(frames)
-    padded = np.zeros((height + 2, width + 2), dtype=np.int32)
-    line = np.empty((2, GRID), dtype=np.int64)
+    padded = np.zeros((height + 3, width + 3), dtype=np.uint16)
+    lines = np.zeros((2, GRID, height + VECTOR), dtype=np.int32)
+    ys = np.zeros(height * width + VECTOR, dtype=np.int32)
+    xs = np.zeros_like(ys)
     for frame in range(len(frames)):
         box_top, box_left, box_height, box_width = boxes[frame]
-        grid_across = ((np.arange(width) - box_left) * (GRID - 1) << FRACTION_BITS) // box_width
+        top, left = max(0, box_top), max(0, box_left)
+        rows, columns = min(height, box_top + box_height) - top, min(width, box_left + box_width) - left
         for y in range(height):
             for x in range(width):
                 padded[y + 1, x + 1] = frames[frame, y, x]
-        for y in range(max(0, box_top), min(height, box_top + box_height)):
-            grid_down = ((y - box_top) * (GRID - 1) << FRACTION_BITS) // box_height
-            above = grid_down >> FRACTION_BITS
+        # Each column of control points is blended down the rows, and then those lines are blended across.
+        for row in range(rows):
+            down = ((top + row - box_top) * (GRID - 1) << FRACTION_BITS) // box_height
+            above = down >> FRACTION_BITS
             for axis in range(2):
                 for point in range(GRID):
                     pair = moves[frame, axis, above, point], moves[frame, axis, above + 1, point]
-                    line[axis, point] = _blend(pair[0], pair[1], grid_down)
-            for x in range(max(0, box_left), min(width, box_left + box_width)):
-                before = grid_across[x] >> FRACTION_BITS
-                down = ((y + 1) << FRACTION_BITS) + _blend(line[0, before], line[0, before + 1], grid_across[x])
-                across = ((x + 1) << FRACTION_BITS) + _blend(line[1, before], line[1, before + 1], grid_across[x])
-                top, left = down >> FRACTION_BITS, across >> FRACTION_BITS
-                if 0 <= top <= height and 0 <= left <= width:
-                    upper = _blend(padded[top, left], padded[top, left + 1], across)
-                    lower = _blend(padded[top + 1, left], padded[top + 1, left + 1], across)
-                    warped[frame, y, x] = _blend(upper, lower, down)
+                    lines[axis, point, row] = _blend(pair[0], pair[1], down)
+        for column in range(columns):
+            across = ((left + column - box_left) * (GRID - 1) << FRACTION_BITS) // box_width
+            before, start = across >> FRACTION_BITS, max(0, column * rows)
+            for row in range(-(-rows // VECTOR) * VECTOR):  # the next column overwrites what is too much
+                y_move = _blend(lines[0, before, row], lines[0, before + 1, row], across)
+                x_move = _blend(lines[1, before, row], lines[1, before + 1, row], across)
+                ys[start + row] = ((top + row + 1) << FRACTION_BITS) + y_move
+                xs[start + row] = ((left + column + 1) << FRACTION_BITS) + x_move
+        values = _sample(padded, ys[: rows * columns], xs[: rows * columns])
+        for row in range(rows):
+            for column in range(columns):
+                warped[frame, top + row, left + column] = values[np.uint32(column * rows + row)]
     return warped
+
+
+@compiled
+def _sample(padded: Ints, ys: Ints, xs: Ints) -> Ints:
+    """The image at these fixed-point places. One beyond the image is moved into its blank border."""
+    pixels, height, width = padded.reshape(-1), padded.shape[0], max(0, padded.shape[1])
+    squares = np.empty(len(pixels) - width - 1, dtype=np.int64)  # four neighbours in a word, to be fetched at once
+    for at in range(len(squares)):
+        upper, lower = pixels[at] | pixels[at + 1] << 16, pixels[at + width] | pixels[at + width + 1] << 16
+        squares[at] = upper | lower << 32
+    values, fetched = np.empty(len(ys), dtype=np.uint32), np.empty(len(ys), dtype=np.int64)
+    for at in range(len(ys)):
+        ys[at] = y = max(min(ys[at], np.int32((height - 2) << FRACTION_BITS)), np.int32(0))
+        xs[at] = x = max(min(xs[at], np.int32((width - 2) << FRACTION_BITS)), np.int32(0))
+        values[at] = (y >> FRACTION_BITS) * width + (x >> FRACTION_BITS)
+    for at in range(len(ys)):
+        fetched[at] = squares[values[at]]
+    for at in range(len(ys)):
+        square = fetched[at]
+        upper = _blend(square & 0xFFFF, square >> 16 & 0xFFFF, xs[at])
+        values[at] = _blend(upper, _blend(square >> 32 & 0xFFFF, square >> 48 & 0xFFFF, xs[at]), ys[at])
+    return values

@@ -1,25 +1,29 @@
 """Turning images into frames, as a design's `preprocess` section says."""
 
+import itertools
 import math
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from PIL import Image
 
 from htmtwin.arrays import Ints
-from htmtwin.data.dataset import Split, highest_pixel
+from htmtwin.data.dataset import Glyphs, Split, highest_pixel
 from htmtwin.data.formats.images import ImageFiles, full_scale
 from htmtwin.data.paper import Floats, Style, remove_paper
-from htmtwin.data.strokes import cropped, thickened, without_dust
+from htmtwin.data.placing import placed
+from htmtwin.data.strokes import SMALL_GLYPH, cropped, thickened, without_dust
 from htmtwin.design import Design
 from htmtwin.design.preprocess import Preprocess
 from htmtwin.progress import progress_bar
+from htmtwin.threads import in_threads
 
 Shape = tuple[int, int]
 
 BATCH_PIXELS = 1 << 18
-ASPECT_POWERS = {"keep": 1, "sqrt": 0.5, "stretch": 0}
 GLYPHS_WITHOUT_BAR = 5000  # fewer than this are done before a progress bar is of use
 
 
@@ -62,29 +66,56 @@ def _prepare(split: Split, indexes: Ints, design: Design, shape: Shape) -> tuple
         return frames, sizes
 
     white = full_scale(peak) if peak > 127 else max(peak, 1)
-    step = max(1, BATCH_PIXELS // math.prod(shape))
-    slow = len(indexes) > (20 if isinstance(images, ImageFiles) and not images.in_memory else GLYPHS_WITHOUT_BAR)
-    with progress_bar("Preparing images", len(indexes), "image", show=slow) as bar:
-        for start in range(0, len(indexes), step):
-            batch = np.zeros((len(indexes[start : start + step]), *shape), dtype=np.float32)
-            for row, frame in enumerate(batch, start):
-                image = images[int(indexes[row])]
-                if content == "glyph" and design.takes_raw_frames:
+
+    def convert(job: tuple[list[int], Glyphs]) -> int:
+        rows, some = job
+        if content == "glyph" and not design.takes_raw_frames:
+            batch, sizes[rows] = placed(list(_glyph_inks(some, split.style)), shape, settings)
+            batch /= np.maximum(batch.max(axis=(1, 2), keepdims=True), 1e-9)
+        else:
+            batch = np.zeros((len(some), *shape), dtype=np.float32)
+            for image, frame in zip(some, batch, strict=True):
+                if content == "glyph":
                     _lay_glyph(image, frame, white, scanned=split.style != "ink")
-                elif content == "glyph":
-                    sizes[row] = _place_glyph(glyph_ink(image, split.style), frame, settings)
                 else:
                     whole = remove_paper(image) if content == "auto" and split.style == "scan" else image
                     frame[:] = _resized(whole, shape) / white
-                bar.update()
-            if content == "glyph" and not design.takes_raw_frames:
-                batch /= np.maximum(batch.max(axis=(1, 2), keepdims=True), 1e-9)
-            if settings.deskew and content == "glyph":
-                batch = _deskewed(batch)
-            if settings.binarize:
-                batch = _binarized(batch)
-            frames[start : start + step] = np.rint(np.minimum(batch, 1) * top)
+        if settings.deskew and content == "glyph":
+            batch = _deskewed(batch)
+        if settings.binarize:
+            batch = _binarized(batch)
+        frames[rows] = np.rint(np.minimum(batch, 1) * top)
+        return len(rows)
+
+    # All else is done image by image, which threads would only slow down.
+    in_bulk = split.style == "ink" and isinstance(images, np.ndarray) and not settings.binarize
+    slow = len(indexes) > (20 if _on_disk(images) else GLYPHS_WITHOUT_BAR)
+    with progress_bar("Preparing images", len(indexes), "image", show=slow) as bar:
+        for done in (in_threads if in_bulk else map)(convert, _batches(images, indexes, shape)):
+            bar.update(done)
     return frames, sizes
+
+
+def _on_disk(images: Glyphs) -> bool:
+    return isinstance(images, ImageFiles) and not images.in_memory
+
+
+def _batches(images: Glyphs, indexes: Ints, frame: Shape) -> Iterator[tuple[list[int], Glyphs]]:
+    """The chosen images, with those of one shape together if they are in memory, and each one's place among them."""
+    if isinstance(images, np.ndarray):
+        step = max(1, BATCH_PIXELS // max(math.prod(images.shape[1:]), math.prod(frame)))
+        for start in range(0, len(indexes), step):
+            yield list(range(len(indexes))[start : start + step]), images[indexes[start : start + step]]
+        return
+    numbered: Iterable[tuple[int, NDArray[Any]]] = enumerate(images[int(index)] for index in indexes)
+    batch, pixels = {}, 0
+    for count, (row, image) in enumerate(
+        numbered if _on_disk(images) else sorted(numbered, key=lambda each: each[1].shape), 1
+    ):
+        batch[row], pixels = image, pixels + max(image.size, math.prod(frame))
+        if pixels >= BATCH_PIXELS or count == len(indexes):
+            yield list(batch), list(batch.values())
+            batch, pixels = {}, 0
 
 
 def _lay_glyph(image: NDArray[Any], frame: Floats, white: int, *, scanned: bool) -> None:
@@ -105,53 +136,19 @@ def _lay_glyph(image: NDArray[Any], frame: Floats, white: int, *, scanned: bool)
 
 def glyph_ink(image: NDArray[Any], style: Style) -> Floats:
     """A glyph as bright ink on 0, without its paper and dust, and in a pen that survives shrinking."""
-    return thickened(without_dust(image.astype(np.float32) if style == "ink" else remove_paper(image)))
+    return np.asarray(next(_glyph_inks([image], style))[0])
 
 
-def _place_glyph(glyph: Floats, frame: Floats, settings: Preprocess) -> tuple[float, float]:
-    """Scale a glyph into the blank frame, and give its ink's size.
-
-    Sizes and positions keep their fractions of a pixel, so that a glyph gives the same frame at any resolution.
-    """
-    peaks = glyph.max(axis=1), glyph.max(axis=0)
-    if not peaks[0].any():
-        return 1, 1
-    spans = [_ink_span(profile, settings.ink) for profile in peaks]
-    rooms = [max(1, round(side * settings.fill)) for side in frame.shape]
-    shares = [length / room for (_, length), room in zip(spans, rooms, strict=True)]
-    targets, sources = [], []
-    for axis, (start, length) in enumerate(spans):
-        side = frame.shape[axis]
-        scaled = rooms[axis] * (shares[axis] / max(shares)) ** ASPECT_POWERS[settings.aspect]
-        scale, offset = scaled / length, (side - scaled) / 2
-        if settings.centre == "mass":
-            mass = glyph.sum(axis=1 - axis)
-            centre = float(mass @ np.arange(0.5, len(mass))) / float(mass.sum())
-            offset = min(max((side + 1) / 2 - (centre - start) * scale, 0), side - scaled)
-        first, last = max(math.floor(offset) - 1, 0), min(math.ceil(offset + scaled) + 1, side)
-        targets.append(slice(first, last))
-        sources.append((start + (first - offset) / scale, start + (last - offset) / scale))
-    (top, bottom), (left, right) = sources
-    y, x = math.floor(top) - 1, math.floor(left) - 1
-    # Cropping fills in blank paper where the area runs past the image.
-    area = Image.fromarray(glyph).crop((x, y, math.ceil(right) + 1, math.ceil(bottom) + 1))
-    target = frame[tuple(targets)]
-    box = left - x, top - y, right - x, bottom - y
-    target[:] = np.asarray(area.resize(target.shape[::-1], Image.Resampling.BILINEAR, box))
-    return spans[0][1], spans[1][1]
-
-
-def _ink_span(peaks: Floats, share: float) -> tuple[float, float]:
-    """Where the ink starts along an axis, and its length. The fringe just below the threshold counts in part."""
-    level = max(share, 1e-6) * float(peaks.max())
-    (inked,) = (peaks >= level).nonzero()
-    first, stop = int(inked[0]), int(inked[-1]) + 1
-    reach = 1 + (stop - first) // 25
-    before, after = (
-        sum(max(2 * peak / level - 1, 0) for peak in fringe.tolist())
-        for fringe in (peaks[max(first - reach, 0) : first], peaks[stop : stop + reach])
+def _glyph_inks(images: Glyphs, style: Style) -> Iterator[Floats]:
+    """`glyph_ink` of each image, in stacks of one shape. Large glyphs are cropped, each to a shape of its own."""
+    alike = (
+        [images] if isinstance(images, np.ndarray) else (list(some) for _, some in itertools.groupby(images, np.shape))
     )
-    return first - before, stop - first + before + after
+    for some in alike:
+        inks = without_dust(
+            np.array(some if style == "ink" else list(map(remove_paper, some)), dtype=np.float32, order="C")
+        )
+        yield from [inks] if max(inks.shape[1:]) <= SMALL_GLYPH else (thickened(ink)[None] for ink in inks)
 
 
 def _resized(image: NDArray[Any], shape: Shape) -> Floats:
@@ -164,7 +161,7 @@ def _resized(image: NDArray[Any], shape: Shape) -> Floats:
 
 def _deskewed(frames: Floats) -> Floats:
     """Shear each frame about its centre of mass, by at most 45°, until its ink stands upright."""
-    _, height, width = frames.shape
+    count, height, width = frames.shape
     by_row = frames.sum(axis=2)
     y = np.arange(height) - (by_row @ np.arange(height) / np.maximum(by_row.sum(axis=1), 1e-9))[:, None]
     slope = (y * (frames @ np.arange(width, dtype=np.float32))).sum(axis=1) / np.maximum(
@@ -172,8 +169,9 @@ def _deskewed(frames: Floats) -> Floats:
     )
     shift = (np.clip(slope, -1, 1)[:, None] * y)[:, :, None]
     whole = np.floor(shift)
-    source = np.clip(np.arange(width + 1) + whole.astype(np.intp) + 1, 0, width + 1)
-    moved = np.take_along_axis(np.pad(frames, ((0, 0), (0, 0), (1, 1))), source, axis=2)
+    margin = int(np.abs(whole).max(initial=0)) + 1
+    lines = sliding_window_view(np.pad(frames, ((0, 0), (0, 0), (margin, margin))), width + 1, axis=2)
+    moved = lines[np.arange(count)[:, None], np.arange(height), whole[..., 0].astype(np.intp) + margin]
     return np.asarray(moved[..., :-1] + np.diff(moved) * (shift - whole).astype(np.float32))
 
 

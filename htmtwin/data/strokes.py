@@ -19,8 +19,13 @@ SMALL_GLYPH = 64  # pixels; up to this size no stroke is fine enough to fade
 
 def find_marks(ink: Floats) -> tuple[Ints, int]:
     """Each pixel's connected mark, numbered from 1, and the number of marks."""
-    marks, count = scipy.ndimage.label(ink > FAINT * ink.max(), np.ones((3, 3)))
-    return marks, count
+    return numbered_parts(ink > FAINT * ink.max())
+
+
+def numbered_parts(pixels: Bools) -> tuple[Ints, int]:
+    """The same for any pixels. Those that meet at a corner are connected."""
+    parts, count = scipy.ndimage.label(pixels, np.ones((3, 3)))
+    return parts, count
 
 
 def boxes_of(marks: Ints) -> tuple[Ints, Ints]:
@@ -34,15 +39,21 @@ def cropped(image: NDArray[Any], faint: float = 0) -> NDArray[Any]:
     return np.asarray(image[scipy.ndimage.find_objects((image > faint).astype(np.uint8))[0]])
 
 
-def without_dust(ink: Floats) -> Floats:
-    """Bright ink on 0 without specks, smudges and a scanner's dark edges. A letter's dots stay."""
-    marks, count = find_marks(ink)
-    writing = np.concatenate([[False], _are_writing(ink, marks, count)])[marks] if count > 1 else marks > 0
+def without_dust(inks: Floats) -> Floats:
+    """A stack of bright ink on 0, without specks, smudges and a scanner's dark edges. A letter's dots stay."""
+    writing = inks > FAINT * inks.max(axis=(1, 2), keepdims=True)
+    # One below another with a blank row between, the images are numbered at once, and each one's marks in a run.
+    strip = np.concatenate([writing, np.zeros_like(writing[:, :1])], axis=1)
+    numbers = numbered_parts(strip.reshape(-1, strip.shape[2]))[0].reshape(strip.shape)[:, :-1]
+    runs = np.maximum.accumulate(np.append(0, numbers.max(axis=(1, 2))))
+    for at in ((counts := runs[1:] - runs[:-1]) > 1).nonzero()[0]:
+        marks = np.maximum(numbers[at] - int(runs[at]), 0)
+        writing[at] = np.concatenate([[False], _are_writing(inks[at], marks, counts[at])])[marks]
     # The faint fringe of a mark stays with it.
-    for view in (writing, writing.T):
-        view[1:] |= view[:-1]
-        view[:-1] |= view[1:]
-    return ink * writing
+    for view in (writing, writing.swapaxes(1, 2)):
+        view[:, 1:] |= view[:, :-1]
+        view[:, :-1] |= view[:, 1:]
+    return np.asarray(inks * writing)
 
 
 def stroke_width(ink: NDArray[Any]) -> Any:

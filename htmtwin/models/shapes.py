@@ -18,6 +18,9 @@ from htmtwin.data.paper import Floats
 from htmtwin.data.preprocess import to_windows
 from htmtwin.design import parse_design
 from htmtwin.model_file import SHAPE_FEATURES, ShapeNetwork
+from htmtwin.threads import in_threads
+
+Warps = tuple[NDArray[Any], NDArray[Any]]  # for each glyph, the moves of a grid of points and a change of aspect
 
 SIDE, CELLS, DIRECTIONS = 24, 5, 8
 BATCH = 1024
@@ -36,7 +39,8 @@ def windows_of(glyphs: Split) -> Bytes:
 def describe(windows: Bytes, distortion: Generator | None = None) -> Floats:
     """For each window, how much outline faces each way in each cell of a grid, and its width against its height."""
     batches = np.split(windows, range(BATCH, len(windows), BATCH))
-    return np.vstack([_features(*_upright(np.divide(batch, 255, dtype=np.float32), distortion)) for batch in batches])
+    jobs = ((batch, _draw_warps(len(batch), distortion) if distortion else None) for batch in batches)
+    return np.vstack(list(in_threads(lambda job: _features(*_upright(*job)), jobs)))
 
 
 def likeness(network: ShapeNetwork, features: Floats) -> Floats:
@@ -82,17 +86,26 @@ def fit_network(features: Floats, targets: Floats, generator: Generator, start: 
 
 def _distances(these: NDArray[Any], those: NDArray[Any]) -> Floats:
     these, those = these.astype(np.float32), those.astype(np.float32)
-    return np.asarray((these**2).sum(axis=1)[:, None] + (those**2).sum(axis=1) - 2 * these @ those.T)
+    distances: Floats = (these**2).sum(axis=1)[:, None] + (those**2).sum(axis=1)
+    distances -= 2 * these @ those.T
+    return distances
 
 
 def _basis(features: Floats, centres: NDArray[Any]) -> Floats:
-    return np.asarray(np.exp(-SHARPNESS * _distances(features, centres)))
+    exponents = _distances(features, centres)
+    exponents *= -SHARPNESS
+    return np.exp(exponents, out=exponents)
 
 
-def _upright(windows: NDArray[Any], distortion: Generator | None) -> tuple[Floats, Floats]:
+def _draw_warps(count: int, generator: Generator) -> Warps:
+    return generator.normal(0, 0.1, (2, count, 4, 4)), generator.normal(0, 0.12, count)
+
+
+def _upright(pixels: Bytes, warps: Warps | None) -> tuple[Floats, Floats]:
     """Each glyph centred, unslanted and scaled by its moments, and the logarithm of its width over its height."""
     from scipy.ndimage import map_coordinates
 
+    windows = np.divide(pixels, 255, dtype=np.float32)
     count, height, width = windows.shape
     y, x = np.mgrid[:height, :width].reshape(2, -1).astype(np.float32)
     shares = windows.reshape(count, -1) / np.maximum(windows.sum(axis=(1, 2)), 1e-6)[:, None]
@@ -102,10 +115,10 @@ def _upright(windows: NDArray[Any], distortion: Generator | None) -> tuple[Float
     spreads = np.sqrt([yy, xx - 2 * shear * xy + shear**2 * yy])
     aspect = np.log(spreads[1] / spreads[0])
     points = np.broadcast_to(np.mgrid[-1 : 1 : SIDE * 1j, -1 : 1 : SIDE * 1j][:, None], (2, count, SIDE, SIDE))
-    if distortion:
+    if warps:
         stretch = np.maximum(1 - np.abs(np.linspace(0, 3, SIDE)[:, None] - np.arange(4)), 0)
-        points = points + stretch @ distortion.normal(0, 0.1, (2, count, 4, 4)) @ stretch.T
-        aspect += distortion.normal(0, 0.12, count)
+        points = points + stretch @ warps[0] @ stretch.T
+        aspect += warps[1]
     down, across = points * (2.3 * np.sqrt(spreads * spreads.max(axis=0)))[..., None, None]
     rows = np.clip(down + mean_y[:, None, None], -1, height) + 1 + (height + 2) * np.arange(count)[:, None, None]
     columns = across + shear[:, None, None] * down + mean_x[:, None, None] + 1

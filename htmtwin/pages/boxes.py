@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy
-import skimage
 
 from htmtwin.arrays import Bools, Ints
+from htmtwin.data.strokes import numbered_parts
 from htmtwin.pages.ink import Ink
 
 SHORTEST_SIDE = 20  # pixels
@@ -24,7 +24,7 @@ class _Box(NamedTuple):
 def without_boxes(ink: Ink) -> tuple[Ink, list[Ints]]:
     """The ink less any rectangles of which several are alike, and the pixels of each."""
     peaks = scipy.ndimage.maximum_filter(ink.strength, 5)
-    marks = skimage.measure.label((ink.strength > 0.3 * peaks) & (peaks > ink.least))  # type: ignore[no-untyped-call]
+    marks, _ = numbered_parts((ink.strength > 0.3 * peaks) & (peaks > ink.least))
     places = enumerate(scipy.ndimage.find_objects(marks), 1)
     boxes = [box for number, place in places if (box := _as_box(marks[place] == number, place))]
     areas = np.array([box.area for box in boxes])

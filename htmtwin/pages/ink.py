@@ -5,13 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
-import skimage
 from numpy.typing import NDArray
 from PIL import Image
 
 from htmtwin.arrays import Bytes
 from htmtwin.data.paper import BLANK_GRAINS, WIDEST_STROKE, Floats, ink_is_dark, is_clean
-from htmtwin.data.strokes import boxes_of
+from htmtwin.data.strokes import boxes_of, numbered_parts
 
 SMALL_IMAGE = 128  # pixels a side; it may be a crop that shows little paper
 FAINTEST = 0.08  # of the paper's light; ink takes at least this much
@@ -60,7 +59,7 @@ def measure_writing(ink: Ink) -> Writing | None:
     """Medians over the marks that look like strokes, in which long, dark ones on bright paper count most."""
     peaks = scipy.ndimage.maximum_filter(ink.strength, 9)
     inked = (ink.strength > 0.45 * peaks) & (peaks > ink.least)
-    marks, count = skimage.measure.label(inked, return_num=True)  # type: ignore[no-untyped-call]
+    marks, count = numbered_parts(inked)
     if count == 0:
         return None
     owners = marks[inked] - 1

@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
-import skimage
 from numpy.typing import NDArray
 from PIL import Image
 
 from htmtwin.arrays import Bools, Bytes, Ints
 from htmtwin.data.limits import check_limit
 from htmtwin.data.paper import Floats
-from htmtwin.data.strokes import stroke_width, widened
+from htmtwin.data.strokes import numbered_parts, stroke_width, widened
 from htmtwin.pages.boxes import without_boxes
 from htmtwin.pages.ink import FAINTEST, LEAST_STROKES, Ink, Writing, find_ink, measure_writing, weighted_median
 from htmtwin.pages.ruling import without_ruling
@@ -173,7 +172,7 @@ def _connected(ink: Ink, writing: Writing, end: float, peak: float, where: objec
     # A threshold that follows each stroke keeps a pale stroke whole, and two dark ones apart.
     middles = scipy.ndimage.maximum_filter(ink.strength, 2 * math.ceil(writing.pen) + 1)
     inked = ink.strength > np.maximum(STROKE_SIDE * middles, np.maximum(3 * ink.grain, end))
-    numbers = skimage.measure.label(inked)  # type: ignore[no-untyped-call]
+    numbers, _ = numbered_parts(inked)
     # Without strokes to compare it with, a dot is writing only if it is large in its image.
     least = max(2, 0.035 * writing.size) if writing.size else max(3, 0.03 * max(inked.shape))
     clear = np.unique(numbers[inked & (ink.strength > np.maximum(ink.least, peak))])

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 import scipy
-import skimage
 from numpy.typing import NDArray
 
 from htmtwin.arrays import Bools, Ints
 from htmtwin.data.paper import Floats
+from htmtwin.data.strokes import numbered_parts
 from htmtwin.pages.ink import Ink, Writing, measure_writing
 
 STEEPEST = 0.3  # slope
@@ -117,7 +117,7 @@ def _straight_runs(
     straight = np.zeros_like(widened)
     for slope in np.linspace(-STEEPEST, STEEPEST, min(max(shortest // 4, 13), 61) | 1):
         straight |= _opened(widened, shortest, slope)
-    runs = skimage.measure.label(straight)  # type: ignore[no-untyped-call]
+    runs, _ = numbered_parts(straight)
     lines = []
     for number, box in enumerate(scipy.ndimage.find_objects(runs), 1):
         run, start = (runs[box] == number) & inked[box], (corner[0] + box[0].start, corner[1] + box[1].start)

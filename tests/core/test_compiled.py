@@ -1,6 +1,10 @@
 import importlib.util
+import os
+import sys
 
 import numba
+
+from htmtwin import tools
 
 SOURCE = "from htmtwin.compiled import compiled\n\n@compiled\ndef twice(x):\n    return 2 * x\n"
 
@@ -27,3 +31,15 @@ def test_loops_are_otherwise_kept_on_disk(tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", "")
     assert load(tmp_path).twice(4) == 8
     assert list((tmp_path / "__pycache__").glob("*.nbc"))
+
+
+def test_a_kept_loop_runs_in_a_new_process_without_the_compiler_being_set_up(tmp_path):
+    (tmp_path / "kernels.py").write_text(SOURCE)
+    program = """if True:
+        import sys, kernels, numpy
+        print(kernels.twice(numpy.arange(2)), "numba.cpython.cmathimpl" in sys.modules, kernels.twice(len(sys.argv)))
+        print(kernels.twice(0.25) if sys.argv[1:] else "")
+    """
+    environment = {**os.environ, "NUMBA_CACHE_DIR": ""}
+    runs = [tools.run([sys.executable, "-c", program, *more], cwd=tmp_path, env=environment) for more in ([], ["x"])]
+    assert [run.stdout.split() for run in runs] == [["[0", "2]", "True", "2"], ["[0", "2]", "False", "4", "0.5"]]

@@ -163,3 +163,19 @@ def test_the_paper_is_fitted_on_one_thread(monkeypatch):
     monkeypatch.setattr(np.linalg, "solve", counting)
     remove_paper(np.random.default_rng(0).integers(200, 220, (60, 60)))
     assert set(threads) == {1}
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+def test_a_glyphs_frame_does_not_depend_on_those_prepared_with_it(mixed, monkeypatch):
+    monkeypatch.setattr("htmtwin.data.preprocess.BATCH_PIXELS", 7 * 28 * 28)
+    monkeypatch.setattr("htmtwin.threads._cores", lambda: 3)
+    generator = np.random.default_rng(0)
+    # Cut off at the top and the bottom, where they meet their neighbours, and with specks of dust.
+    images = np.maximum(sample_digits(4)[0][:, 7:21], 255 * (generator.random((40, 14, 28)) < 0.004)).astype(np.uint8)
+    images[3] = 0
+    images = (
+        [np.tile(image[:, at % 3 :], (1, 1 + at % 5 // 4 * 2)) for at, image in enumerate(images)] if mixed else images
+    )
+    alone = [frames([image], "ink", deskew=True)[0] for image in images]
+    assert np.array_equal(frames(images, "ink", deskew=True), alone)
+    assert [at for at, frame in enumerate(alone) if not frame.any()] == [3]

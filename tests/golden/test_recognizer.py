@@ -1,5 +1,7 @@
 """The learning recognizer's golden model and design."""
 
+import hashlib
+
 import numpy as np
 import pytest
 from recognizer_designs import random_recognizer, speckled_workload
@@ -7,7 +9,10 @@ from recognizer_reference import Reference
 
 from htmtwin.design import load_design, parse_design, with_keys
 from htmtwin.errors import InputError
+from htmtwin.golden.normaliser import core_frames
 from htmtwin.golden.pipeline import build_pipeline
+from htmtwin.golden.recognizer.learning import core_pipeline, learn_epochs
+from htmtwin.golden.recognizer.pipeline import RecognizerPipeline
 from htmtwin.golden.recognizer.views import distort, epoch_views
 
 
@@ -122,6 +127,46 @@ def test_distortion_moves_a_shape_a_little_and_keeps_its_ink(top):
     centres = views.sum(axis=2) @ np.arange(28) / views.sum(axis=(1, 2))
     assert centres.mean() == pytest.approx(13.5, abs=0.15)
     assert 0.5 < centres.std() < 1
+
+
+@pytest.mark.parametrize(
+    ("shape", "top", "around_ink", "digest"),
+    [
+        ((28, 28), 255, False, "e186dc083db6"),
+        ((9, 70), 65535, False, "07b7c999c8ad"),
+        ((64, 40), 255, True, "26e2d7459aa5"),
+        ((256, 256), 65535, True, "9c89479e0578"),
+    ],
+)
+def test_the_strongest_distortion_gives_the_released_pixels(shape, top, around_ink, digest):
+    generator, frames = np.random.default_rng(0), np.zeros((6, *shape), np.min_scalar_type(top))
+    for at, frame in enumerate(frames[1:]):
+        ink = frame[at : at**3 + 3, -4 * at**2 :]
+        ink[:] = generator.integers(top + 1, size=ink.shape)
+    views = distort(frames, 4, generator, around_ink=around_ink)
+    assert hashlib.sha256(views.tobytes()).hexdigest().startswith(digest)
+
+
+class Drifting(RecognizerPipeline):
+    """Its codes depend on what it has learned, even after the codebook has frozen."""
+
+    def pool(self, names):
+        return super().pool(np.roll(names, np.abs(self.state["counters"]).sum(), axis=2))
+
+
+@pytest.mark.parametrize("cores", [1, 3])
+@pytest.mark.parametrize("preset", ["digits-tiny", "digits-raw-tiny", "digits-continual-tiny", "drifting"])
+def test_learning_on_every_core_is_learning_frame_after_frame(preset, cores, monkeypatch):
+    monkeypatch.setattr("htmtwin.threads._cores", lambda: cores)
+    monkeypatch.setattr("htmtwin.golden.recognizer.views.BATCH_FRAMES", 3)
+    design = with_keys(load_design(preset.replace("drifting", "digits-tiny")), {"training.distortion": 1})
+    frames = speckled_workload(design, 40, 0).train
+    found, expected = (Drifting(design) if preset == "drifting" else core_pipeline(design) for _ in range(2))
+    learn_epochs(design, found, frames.images(), frames.labels, 5, range(3), show=False)
+    for epoch in range(3):
+        for views, labels in epoch_views(design, frames.images(), frames.labels, 5, epoch):
+            expected.train(core_frames(design, views), labels)
+    assert same_state(found, expected) and found.state["counters"].any()
 
 
 def test_an_epoch_holds_each_image_once_with_its_label_in_a_new_order():
