@@ -87,19 +87,20 @@ def compare_codes(codes: Codes, subject: str, frame: int | None = None) -> Compa
 
 
 def check_bias(reads: Sequence[Codes]) -> list[Check]:
-    """Many codes together: the share that are exact, and each class's summed error."""
+    """Many codes together: the share that are exact, of all and in each class, and each class's summed error."""
     if not reads:
         return []
     codes = Codes.joined(reads)
-    errors, everything = codes.clear_errors, np.ones(len(codes.label), dtype=bool)
-    wrong, most = np.count_nonzero(errors), _most_wrong(codes, everything, codes.rise, codes.fall)
-    reason = f"too few codes are exact: besides close calls, noise explains {most} wrong ones of {len(errors)}"
-    share, sums = compare_once("wrong codes", reason, 0, wrong, most), Comparison()
-    for label in np.unique(codes.label).tolist():
-        own = codes.label == label
+    errors, share, sums = codes.clear_errors, Comparison(), Comparison()
+    classes = {f"class {label}": codes.label == label for label in np.unique(codes.label)}
+    for name, own in {"the chip": np.ones(len(errors), dtype=bool), **classes}.items():
+        most = _most_wrong(codes, own, codes.rise, codes.fall)
+        reason = f"{name} has too few exact codes: besides close calls, noise explains {most} wrong of {own.sum()}"
+        share.absorb(compare_once("wrong codes", reason, 0, np.count_nonzero(errors[own]), most))
+    for name, own in classes.items():
         summed = int(errors[own].sum())
         most = _most_wrong(codes, own, codes.rise if summed > 0 else codes.fall)
-        reason = f"class {label} is biased: besides close calls, noise explains a summed error of {most} steps"
+        reason = f"{name} is biased: besides close calls, noise explains a summed error of {most} steps"
         sums.absorb(compare_once("summed error", reason, 0, summed, most))
     return [Check("crossbar", "share of exact codes", share), Check("crossbar", "each class's summed error", sums)]
 

@@ -49,6 +49,7 @@ def test_offsets_of_the_stated_noise_pass_however_often_a_converter_is_read(repe
         ({"stuck": lambda codes: codes | (TILE == 7)}, {EACH}),
         ({"shift": 0.25 * (CLASSES == 3)}, {SUM}),
         ({"shift": -0.5 * (CLASSES == 3)}, {SUM}),
+        ({"shift": 0.4 * (-1) ** TILE * (CLASSES == 3)}, {SHARE}),
         ({"shift": 0.3 * (-1) ** TILE}, {SHARE}),
     ],
 )
