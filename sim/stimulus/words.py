@@ -53,6 +53,7 @@ class WordTraffic(Traffic):
             Scenario("malformed words", self._malformed, malformed),
             *super().scenarios(),
             resets.at_random({}),
+            Scenario("no entries", self._no_entries, {"empty lexicons": 1}, wipes=True),
             Scenario("large costs", self._large_costs, {"large costs at the reject margin": 4 * depth}, wipes=True),
             Scenario("few entries", self._few_entries, entries, wipes=True),
             *resets.sweeps([Sweep("resets_in_a_word", lambda: Step(self._words(1, self._entries(1, 2))))]),
@@ -274,6 +275,13 @@ class WordTraffic(Traffic):
         values[-1] = values[0]
         yield Step(commands=Commands.of(Operation.CLEAR) + Commands.of(Operation.WRITE, slots, values))
         yield Step(self.frames(6, well_formed=True))
+
+    def _no_entries(self) -> Iterator[Step]:
+        """Even the widest margins accept no word that has no cost."""
+        margins = [self.core.interface.reject_margin_address, self.core.interface.check_margin_address]
+        yield Step(commands=Commands.of(Operation.CLEAR) + Commands.of(Operation.WRITE, margins, self._design.no_cost))
+        yield Step(self.frames(4))
+        self.coverage.count({"empty lexicons": 1})
 
 
 class ReaderTraffic(WordTraffic):
