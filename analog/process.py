@@ -36,6 +36,16 @@ class Process:
     library: Path | None = None
     section: str | None = None
     unit: str = "m"
+    corners: tuple[str, ...] = ()
+
+    @property
+    def corner_names(self) -> tuple[str, ...]:
+        return self.corners or ("typical", "slow", "fast")
+
+    @property
+    def note(self) -> str:
+        """For a result, which must say what process it is for."""
+        return f"The process is {self.name}: {self.description}."
 
     def transistor(self, kind: str, thick: bool) -> TransistorType:
         nmos, pmos = (self.thick_nmos, self.thick_pmos) if thick else (self.nmos, self.pmos)
@@ -52,7 +62,7 @@ class Process:
 # The rule of thumb for the mismatch of a pair is 1 mV·µm for each nanometre of oxide.
 GENERIC = Process(
     "generic",
-    "generic 180 nm-class and 5 V-class cards, fitted to no foundry",
+    "180 nm-class and 5 V-class cards, fitted to no foundry",
     TransistorType("nch", 0.18, 0.004),
     TransistorType("pch", 0.18, 0.004),
     TransistorType("nio", 0.5, 0.009),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from htmtwin.analog.process import GENERIC, Process
 from htmtwin.design import Design
 from htmtwin.design.device import Device
 from htmtwin.model_file import Model
@@ -30,6 +31,7 @@ class Request:
     jobs: int | None = None
     fault: str | None = None
     nominal: bool = False
+    process: Process = GENERIC
     sizes: Mapping[str, int] = field(default_factory=dict)
 
 

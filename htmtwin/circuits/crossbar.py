@@ -26,11 +26,11 @@ IN_PLACE_FRAMES, HOST_FRAMES = 15, 300
 
 
 def check(request: Request) -> CheckResult:
-    from htmtwin.sim.circuits.crossbar import ALL_CORNERS, Options, check_crossbar
+    from htmtwin.sim.circuits.crossbar import Options, check_crossbar
 
     design, model, chip, workload = _sample(request)
     ngspice_library()
-    options = Options(() if request.nominal else ALL_CORNERS, fault=request.fault, jobs=request.jobs)
+    options = Options(() if request.nominal else None, fault=request.fault, jobs=request.jobs)
     result = check_crossbar(design, model.arrays, chip, workload, request.folder(), options)
     result.notes.insert(0, describe_device(chip.plan.device))
     return result
@@ -48,7 +48,7 @@ def check_mixed(request: Request) -> CheckResult:
 
     if (device := request.device) is None:
         raise InputError("this design's circuit is a crossbar, so give --device too, such as --device rram")
-    plan, model = Plan(require_kind(request.design, RecognizerDesign), device), request.model
+    plan, model = Plan(require_kind(request.design, RecognizerDesign), device, request.process), request.model
     usual = IN_PLACE_FRAMES if device.learns_in_place else 0 if model else HOST_FRAMES
     train = usual if request.train is None else request.train
     check_size(plan, train * device.learns_in_place + (request.test or 0))
@@ -57,18 +57,21 @@ def check_mixed(request: Request) -> CheckResult:
     else:
         workload = make_workload(plan.design, load_dataset(request.data), train, request.test, request.seed)
     state = model.arrays if model else None
-    return run_crossbar_mixed(plan, workload, request.folder(), state, request.seed, request.fault)
+    result = run_crossbar_mixed(plan, workload, request.folder(), state, request.seed, request.fault)
+    result.notes.append(plan.process.note)
+    return result
 
 
 def score(request: Request, vary: Sequence[str], runs: int) -> dict[str, Any]:
     model, device = _model_and_device(request)
     sweeps = parse_sweeps(vary, default_sweeps(device))
-    trials, folder = Trials(model, request.data, request.train, request.test, request.seed), request.folder()
+    trials = Trials(model, request.data, request.train, request.test, request.seed, request.process)
+    folder = request.folder()
     points, golden = trials.sweep(device, runs, sweeps, request.jobs), trials.golden_accuracy
     saved = save_sweep(
         points, {"accuracy": golden}, f"{device.name} on {request.data}, simulated", folder / "variation"
     )
-    saved["notes"].insert(0, describe_device(device))
+    saved["notes"][:0] = describe_device(device), request.process.note
     trained = len(trials.training_set.labels) if trials.training_set else 0
     return {"train": trained, "test": len(trials.labels), "golden_accuracy": golden, **saved}
 
@@ -78,12 +81,12 @@ def _model_and_device(request: Request) -> tuple[Model, Device]:
         raise InputError("this design's circuit is a crossbar, which needs both --model FILE and --device NAME")
     if request.sizes:
         raise InputError(f"--{next(iter(request.sizes))} is for the paper's circuit, and does not go with --device")
-    plan_of(request.design, request.device)
+    plan_of(request.design, request.device, request.process)
     return request.model, request.device
 
 
 def _sample(request: Request) -> tuple[PipelineDesign, Model, Chip, Workload]:
     model, device = _model_and_device(request)
     workload = model_workload(model, request.data, 0, IMAGES if request.test is None else request.test, request.seed)
-    chip = make_chip(model, device, request.data, request.train, request.seed).chip
+    chip = make_chip(model, device, request.data, request.train, request.seed, request.process).chip
     return require_kind(model.design, PipelineDesign), model, chip, workload

@@ -11,7 +11,6 @@ from htmtwin.errors import InputError
 
 if TYPE_CHECKING:
     from htmtwin.circuits import Circuit, Request
-    from htmtwin.design.device import Device
     from htmtwin.sim.result import CheckResult
 
 
@@ -23,6 +22,12 @@ def add_device(parser: argparse.ArgumentParser, *, model: bool = True) -> None:
         metavar="NAME",
         help="put the model on a crossbar of rram, rram-pulsed, hfo2-pulsed, skywater or the memristor in a YAML, CSV "
         "or SPICE file; --set then changes the device's keys, and --seed draws the chip",
+    )
+    parser.add_argument(
+        "--process",
+        choices=["generic"],
+        metavar="NAME",
+        help="build that crossbar on the transistors of this process",
     )
 
 
@@ -41,6 +46,12 @@ def circuit_from(args: argparse.Namespace, untrained: str | None = None, **more:
         raise InputError("a crossbar needs both --model FILE and --device NAME, so give --device too, such as rram")
     if args.device and not (args.model or untrained):
         raise InputError("a crossbar needs both --model FILE and --device NAME, so give --model too")
+    if args.process and not args.device:
+        needed = "--device" if args.model or untrained else "--model FILE and --device"
+        raise InputError(
+            f"--process is for a crossbar, so give {needed} too, such as --device rram; the paper's circuit takes its "
+            "transistors from the design's analog.transistors"
+        )
     if args.device:
         args.default_design = untrained
     model, named = load_model(args.model) if args.model else None, getattr(args, "design", None)
@@ -59,9 +70,11 @@ def circuit_from(args: argparse.Namespace, untrained: str | None = None, **more:
     return circuit, Request(design=design, model=model, device=device, folder=folder, **frames, **more)
 
 
-def device_keys(device: "Device | None") -> dict[str, Any]:
+def device_keys(request: "Request") -> dict[str, Any]:
     """For `--json`."""
-    return {"device": {"name": device.name, **device.model_dump(mode="json")}} if device else {}
+    if (device := request.device) is None:
+        return {}
+    return {"device": {"name": device.name, **device.model_dump(mode="json")}, "process": request.process.name}
 
 
 def shown(args: argparse.Namespace, request: "Request", result: dict[str, Any], ending: Sequence[str] = ()) -> Outcome:
@@ -73,7 +86,7 @@ def shown(args: argparse.Namespace, request: "Request", result: dict[str, Any], 
         more = f"\n… and {table.omitted:,} more in result.json" if table.omitted else ""
         paragraphs.append(f"{table.title}\n{text_table(table.header, table.rows)}{more}")
     text = "\n\n".join(filter(None, [*paragraphs, "\n".join([*ending, f"Files: {args.folder}"])]))
-    return Outcome(result | device_keys(request.device), text, result.get("passed", True))
+    return Outcome(result | device_keys(request), text, result.get("passed", True))
 
 
 def shown_check(args: argparse.Namespace, request: "Request", found: "CheckResult") -> Outcome:

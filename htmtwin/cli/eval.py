@@ -29,6 +29,8 @@ def run(args: argparse.Namespace) -> Outcome:
 
     if args.device:
         return _on_crossbar(args)
+    if args.process:
+        raise InputError("--process is for a crossbar, so it needs --device")
     if args.set:
         raise InputError("--set changes a device's keys, so it needs --device")
     model = load_model(args.model)
@@ -43,15 +45,19 @@ def _on_crossbar(args: argparse.Namespace) -> Outcome:
     _, request = circuit_from(args)
     model, device = request.model, request.device
     assert model and device
-    plan_of(model.design, device)
+    plan_of(model.design, device, request.process)
     out = out_folder(args)
-    made, found, golden = evaluate_on_chip(model, device, args.data, args.test, args.seed, args.train)
+    made, found, golden = evaluate_on_chip(model, device, args.data, args.test, args.seed, args.train, request.process)
     outcome = _outcome(args, model, found, out)
-    lines = [describe_device(device), f"The golden model reads {golden.accuracy:.2%} of the same samples."]
+    lines = [
+        describe_device(device),
+        request.process.note,
+        f"The golden model reads {golden.accuracy:.2%} of the same samples.",
+    ]
     if made.most_writes is not None:
         lines.append(f"A device got {made.mean_writes:,.1f} pulses on average, and at most {made.most_writes:,}.")
     added = {"golden_accuracy": golden.accuracy, "mean_writes": made.mean_writes, "most_writes": made.most_writes}
-    return Outcome({**outcome.result, **added, **device_keys(device)}, "\n".join([*lines, outcome.text]))
+    return Outcome({**outcome.result, **added, **device_keys(request)}, "\n".join([*lines, outcome.text]))
 
 
 def _outcome(args: argparse.Namespace, model: "Model", found: "Evaluation", out: Path) -> Outcome:

@@ -9,6 +9,7 @@ import numpy as np
 
 from htmtwin.analog.crossbar.fast import ActiveRows, check_codes
 from htmtwin.analog.crossbar.loading import with_settings
+from htmtwin.analog.process import GENERIC, Process
 from htmtwin.arrays import Ints
 from htmtwin.design.device import Device
 from htmtwin.model_file import Model
@@ -30,20 +31,28 @@ class Trials:
     """A model and a data set, made ready to score chips on. `golden_accuracy` is the model's own."""
 
     def __init__(
-        self, model: Model, source: str | Path, train: int | None = None, test: int | None = None, seed: int = 0
+        self,
+        model: Model,
+        source: str | Path,
+        train: int | None = None,
+        test: int | None = None,
+        seed: int = 0,
+        process: Process = GENERIC,
     ) -> None:
         golden = evaluate(model, source, test, seed)
         self.model, self.seed, self.labels = model, seed, golden.labels
         self.golden_accuracy = float(np.mean(golden.answers.winners == golden.labels))
         self.active = active_rows(model, golden.answers.frames)
-        self._source, self._train = source, train
+        self._source, self._train, self._process = source, train, process
         self.training_set: TrainingSet | None = None
 
     def score(self, devices: Sequence[Device], runs: int, jobs: int | None = None) -> list[tuple[Score, ...]]:
         """`runs` chips of each device. Run r has the seed `seed` + r."""
         if learning := any(device.learns_in_place for device in devices):
             self.training_set = self.training_set or training_set_in(self.model, self._source, self._train, self.seed)
-        score = partial(_score, self.model, self.training_set if learning else None, self.active, self.labels)
+        score = partial(
+            _score, self.model, self.training_set if learning else None, self.active, self.labels, self._process
+        )
         return score_chips(score, devices, range(self.seed, self.seed + runs), jobs)
 
     def sweep(self, device: Device, runs: int, sweeps: Sweeps | None = None, jobs: int | None = None) -> list[Point]:
@@ -51,7 +60,7 @@ class Trials:
 
         def vary(settings: dict[str, float]) -> Device:
             varied = with_settings(device, settings) if settings else device
-            check_codes(plan_of(self.model.design, varied), self.active)
+            check_codes(plan_of(self.model.design, varied, self._process), self.active)
             return varied
 
         usual = default_sweeps(device)
@@ -80,7 +89,13 @@ def default_sweeps(device: Device) -> dict[str, tuple[float, ...]]:
 
 
 def _score(
-    model: Model, training_set: TrainingSet | None, active: ActiveRows, labels: Ints, device: Device, seed: int
+    model: Model,
+    training_set: TrainingSet | None,
+    active: ActiveRows,
+    labels: Ints,
+    process: Process,
+    device: Device,
+    seed: int,
 ) -> Score:
-    chip, mean_writes, most_writes = sample_chip(model, device, training_set, seed)
+    chip, mean_writes, most_writes = sample_chip(model, device, training_set, seed, process)
     return Score(float(np.mean(chip_scores(chip, active).argmax(axis=1) == labels)), mean_writes, most_writes)

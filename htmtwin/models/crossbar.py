@@ -11,6 +11,7 @@ from htmtwin.analog.crossbar import fast
 from htmtwin.analog.crossbar.chip import Chip, blank_chip, generator, programmed_chip
 from htmtwin.analog.crossbar.fast import ActiveRows
 from htmtwin.analog.crossbar.plan import Plan
+from htmtwin.analog.process import GENERIC, Process
 from htmtwin.arrays import Floats, Ints
 from htmtwin.data.frames import choose_glyphs
 from htmtwin.data.preprocess import to_windows
@@ -58,9 +59,9 @@ def describe_device(device: Device) -> str:
     return f"Simulated crossbar of {device.name}: {how}; {100 * device.stuck_fraction:g}% of the devices stuck."
 
 
-def plan_of(design: Design, device: Device) -> Plan:
+def plan_of(design: Design, device: Device, process: Process = GENERIC) -> Plan:
     """The crossbar for a design's recognizer, or the reason why there is none."""
-    return Plan(_recognizer(design), device)
+    return Plan(_recognizer(design), device, process)
 
 
 def evaluate_on_chip(
@@ -70,9 +71,10 @@ def evaluate_on_chip(
     count: int | None = None,
     seed: int = 0,
     train: int | None = None,
+    process: Process = GENERIC,
 ) -> ChipEvaluation:
     """`evaluate` on the chip that `seed` draws. A pulsed device first learns from `train` training images, or all."""
-    made = make_chip(model, device, source, train, seed)
+    made = make_chip(model, device, source, train, seed, process)
     golden = evaluate(model, source, count, seed)
     scores = chip_scores(made.chip, active_rows(model, golden.answers.frames))
     confidence = softmax(scores * (SHARPNESS / made.chip.plan.design.memory.margin), axis=1).max(axis=1)
@@ -81,18 +83,29 @@ def evaluate_on_chip(
 
 
 def make_chip(
-    model: Model, device: Device, source: str | Path = "sample", train: int | None = None, seed: int = 0
+    model: Model,
+    device: Device,
+    source: str | Path = "sample",
+    train: int | None = None,
+    seed: int = 0,
+    process: Process = GENERIC,
 ) -> SampledChip:
     """One chip: programmed with the model's counters or, if its device is pulsed, taught in place from the data."""
     training_set = training_set_in(model, source, train, seed) if device.learns_in_place else None
-    return sample_chip(model, device, training_set, seed, progress=True)
+    return sample_chip(model, device, training_set, seed, process, progress=True)
 
 
 def sample_chip(
-    model: Model, device: Device, training_set: TrainingSet | None, seed: int, *, progress: bool = False
+    model: Model,
+    device: Device,
+    training_set: TrainingSet | None,
+    seed: int,
+    process: Process = GENERIC,
+    *,
+    progress: bool = False,
 ) -> SampledChip:
     """`make_chip`, with the training images already coded. Only a pulsed device needs them."""
-    plan = plan_of(model.design, device)
+    plan = plan_of(model.design, device, process)
     if not device.learns_in_place:
         return SampledChip(program(plan, model, seed))
     assert training_set is not None

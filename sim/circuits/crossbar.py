@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from htmtwin.analog.crossbar.chip import Chip
 from htmtwin.analog.crossbar.cost import LEFT_OUT, areas_mm2
 from htmtwin.analog.crossbar.fast import ActiveRows
 from htmtwin.analog.crossbar.tile import Tile
+from htmtwin.analog.process import Process
 from htmtwin.analog.spice import netlist_text
 from htmtwin.arrays import Floats, Ints
 from htmtwin.data.frames import Workload
@@ -38,6 +39,8 @@ ALL_CORNERS = (
     Corner("slow, supply-10%, 85C", 0.9, 85.0, "slow"),
     Corner("fast, supply+10%, 0C", 1.1, 0.0, "fast"),
 )
+# Where a foundry's thresholds are high, a low supply leaves them least room in the cold.
+COLD_AND_SLOW = Corner("slow, supply-10%, 0C", 0.9, 0.0, "slow")
 MAX_IMAGES = 1000
 LONGEST_PULSE_CLOCKS = 50
 CORNER_READS = 3
@@ -46,12 +49,23 @@ CLEAR_LEAD = 0.5  # of the margin: a winner that leads by less may fairly change
 
 @dataclass(frozen=True)
 class Options:
-    """`fault` is planted in the netlists of the images. Without `every_row`, no tile is drawn with all its rows."""
+    """`fault` is planted in the netlists of the images. Without `every_row`, no tile is drawn with all its rows.
 
-    corners: Sequence[Corner] = ALL_CORNERS
+    Unless `corners` are given, they are all those of the chip's process.
+    """
+
+    corners: Sequence[Corner] | None = None
     every_row: bool = True
     fault: str | None = None
     jobs: int | None = None
+
+
+def corners_of(process: Process) -> tuple[Corner, ...]:
+    """Those of the usual corners that the process has models for, and each further one that it names."""
+    wanted = (*ALL_CORNERS, COLD_AND_SLOW) if process.corners else ALL_CORNERS
+    usual = [corner for corner in wanted if corner.process in process.corner_names]
+    further = [name for name in process.corner_names if name not in {corner.process for corner in usual}]
+    return (*usual, *(Corner(name, process=name) for name in further))
 
 
 def check_crossbar(
@@ -67,7 +81,10 @@ def check_crossbar(
     The result's details are how its `parts` fared, the winners of the `images`, the share of their
     `exact_codes`, and the `costs`.
     """
-    plan, corners = chip.plan, list(dict.fromkeys([NOMINAL, *options.corners]))
+    plan = chip.plan
+    corners = list(
+        dict.fromkeys([NOMINAL, *(corners_of(plan.process) if options.corners is None else options.corners)])
+    )
     if plan.device.pulse_s > (longest_s := LONGEST_PULSE_CLOCKS * plan.clock_s):
         raise InputError(f"ngspice would take hours over pulses past {longest_s:.2g} s, got {plan.device.pulse_s:g} s")
     active, held, chip = _active_rows(design, state, workload), chip, chip.with_read_noise()
@@ -79,7 +96,7 @@ def check_crossbar(
     # A chip that learned in place holds weights of its own, which the golden model never had.
     reference = chip.counts(expected) if plan.device.learns_in_place else golden
 
-    jobs = _jobs(chip, held, active, reference, replace(options, corners=corners))
+    jobs = _jobs(chip, held, active, reference, corners, options)
     parts: dict[tuple[str, str], list[Finding]] = defaultdict(list)
     for job, finding in zip(jobs, findings_of(jobs, options.jobs), strict=True):
         parts[job.name, job.corner.name].append(finding)
@@ -96,6 +113,10 @@ def check_crossbar(
 
     left_out = {
         "the supply, temperature and process corners": len(corners) == 1,
+        **{
+            f"the {name} corner, which the process lacks": name not in plan.process.corner_names
+            for name in ("slow", "fast")
+        },
         "the tile with every row drawn": not options.every_row,
         "the winners, since no image has a clear one": not winners,
     }
@@ -109,6 +130,7 @@ def check_crossbar(
         for frame, label in enumerate(workload.test.labels)
     ]
     costs = {
+        "process": plan.process.name,
         "image_joules": sum(each.details["joules"] for each in reads) / active.frames if whole else None,
         "image_seconds": plan.read_s,
         "pulse_joules": written.details.get("joules"),
@@ -116,8 +138,11 @@ def check_crossbar(
         "areas_mm2": areas_mm2(plan),
         "left_out": LEFT_OUT,
     }
+    on = f" on {plan.process.name}" * bool(plan.process.corners)
     result = CheckResult(
-        checked=[f"one {plan.device.name} crossbar in ngspice ({active.frames} image(s), {len(corners)} corner(s))"],
+        checked=[
+            f"one {plan.device.name} crossbar{on} in ngspice ({active.frames} image(s), {len(corners)} corner(s))"
+        ],
         skipped=[name for name, skipped in left_out.items() if skipped],
         reference="the fast model" if plan.device.learns_in_place else "the fast model and the golden model",
         tolerance=f"{TOLERANCE}, and in every clear winner",
@@ -126,7 +151,7 @@ def check_crossbar(
         sim_seconds=sum(each.seconds for findings in parts.values() for each in findings),
         backend="analog",
         readings="converters",
-        notes=[plan.description, f"The costs leave out {LEFT_OUT}."],
+        notes=[plan.description, plan.process.note, f"The costs leave out {LEFT_OUT}."],
         details={"parts": [_part(*key, findings) for key, findings in parts.items()], "images": images, "costs": costs},
     )
     if whole:
@@ -176,7 +201,9 @@ def _tiles_by_activity(chip: Chip, active: ActiveRows, frame: int = 0) -> list[i
     return sorted(range(len(counts)), key=lambda tile: -counts[tile])
 
 
-def _jobs(chip: Chip, held: Chip, active: ActiveRows, scores: Floats | Ints, options: Options) -> list[Job]:
+def _jobs(
+    chip: Chip, held: Chip, active: ActiveRows, scores: Floats | Ints, corners: Sequence[Corner], options: Options
+) -> list[Job]:
     """The longest come first. All but the whole images use the busiest frame. `held` is the chip without read noise."""
     plan, frame = chip.plan, int(np.diff(active.starts).argmax())
     order, best = _tiles_by_activity(chip, active, frame), tuple(sorted(np.argsort(-scores[frame])[:2].tolist()))
@@ -191,8 +218,8 @@ def _jobs(chip: Chip, held: Chip, active: ActiveRows, scores: Floats | Ints, opt
     if options.every_row:
         read("every row drawn", NOMINAL, frame, busiest, Tile(busiest, _all_rows(chip, busiest), best))
     write = write_trial(held, Tile(busiest, tuple(dict.fromkeys([rows[0], rows[-1]])), best, live=True))
-    jobs += [Job("write and verify", "crossbar", corner, partial(write, corner)) for corner in options.corners]
-    for corner in options.corners[1:]:
+    jobs += [Job("write and verify", "crossbar", corner, partial(write, corner)) for corner in corners]
+    for corner in corners[1:]:
         # From the busiest tile to one two thirds down, since the quietest have no row on.
         for place in np.unique(np.linspace(0, 2 * (len(order) - 1) // 3, CORNER_READS).astype(int)):
             read("reads", corner, frame, order[place])

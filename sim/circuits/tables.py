@@ -56,6 +56,7 @@ def paper_tables(found: Keys) -> Tables:
 def crossbar_tables(found: Keys) -> Tables:
     """A crossbar's trials, each image's winners, and the costs: from ngspice at the nominal corner, but the area."""
     costs = found["costs"]
+    process = costs.get("process", "generic")  # a result without one is from before there was a choice
     figures = [
         ("energy for an image", _times(costs["image_joules"], 1e9), "nJ"),
         ("time for an image", costs["image_seconds"] * 1e9, "ns"),
@@ -67,7 +68,7 @@ def crossbar_tables(found: Keys) -> Tables:
     return {
         "Parts": [{headings.get(key, key): value for key, value in part.items()} for part in found["parts"]],
         "Winners": [{"image": frame, **winners} for frame, winners in enumerate(found["images"])],
-        "Costs": [{"cost": name, "value": value, "unit": unit} for name, value, unit in figures],
+        "Costs": [{"cost": name, "value": value, "unit": unit, "process": process} for name, value, unit in figures],
     }
 
 
