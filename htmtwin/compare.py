@@ -11,7 +11,7 @@ import numpy as np
 
 from htmtwin.design.loading import design_difference
 from htmtwin.errors import InputError, suggestion
-from htmtwin.trace import Census, Record, Staged, Trace, read_trace
+from htmtwin.trace import Census, Record, Staged, Trace, WholeNumbers, read_trace
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,8 @@ class Comparison:
 
     def compare_pair(self, expected: Record, actual: Record) -> None:
         """Compare two records of the same frame and stage."""
+        if isinstance(expected.values, WholeNumbers) and expected.values is actual.values:
+            return self.count(expected.stage, len(expected.values))
         wanted, got = _as_list(expected), _as_list(actual)
         shared = min(len(wanted), len(got))
         self.count(expected.stage, shared)

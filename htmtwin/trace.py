@@ -1,14 +1,16 @@
 """Trace files: JSON Lines, a header and then one stage of one frame on each line."""
 
+import contextlib
+import functools
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic_core import from_json
 
 from htmtwin.design import PipelineDesign, parse_design, require_kind
 from htmtwin.design.loading import parse_section
@@ -46,6 +48,10 @@ class Record(NamedTuple):
     cycles: NDArray[Any] | None = None
 
 
+class WholeNumbers(tuple[int, ...]):
+    """Values of which none is an unknown, so that nobody need look for one."""
+
+
 class FrameCounts(NamedTuple):
     """The frames of a whole run."""
 
@@ -81,7 +87,7 @@ class TraceWriter:
             self._file.write(json.dumps(line) + "\n")
 
 
-@contextmanager
+@contextlib.contextmanager
 def write_trace(
     path: Path, design: Staged, stages: Sequence[str], frames: tuple[int, int] | None = None
 ) -> Iterator[TraceWriter]:
@@ -96,7 +102,7 @@ def write_trace(
         yield TraceWriter(file)
 
 
-@contextmanager
+@contextlib.contextmanager
 def read_trace(path: Path) -> Iterator[Trace]:
     """Open a trace; its records are read one at a time."""
     with open_text(path) as file:
@@ -131,15 +137,37 @@ def _objects(file: TextIO, path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
         where = f"{path}, line {number}"
         if len(line) > MAX_LINE_BYTES:
             raise InputError(f"{where}: past the limit of {MAX_LINE_BYTES >> 20} MB a line")
-        if not line.strip():
+        if line.isspace():
             continue
         try:
-            parsed = json.loads(line, object_pairs_hook=_unique_keys, parse_constant=str)
+            parsed = _parsed(line)
         except (ValueError, RecursionError) as error:
             raise InputError(f"{where}: not one whole JSON object ({getattr(error, 'msg', error)})") from error
         if not isinstance(parsed, dict):
             raise InputError(f"{where}: expected a JSON object")
         yield where, parsed
+
+
+def _parsed(line: str) -> Any:
+    """Nearly all of a trace is lists of whole numbers, so a line's one such list goes to a quicker parser."""
+    start, end = line.find("["), line.rfind("]") + 1
+    if 0 <= start < end and (values := _whole_numbers(line[start:end])) is not None:
+        rest = _strictly(f"{line[:start]}[]{line[end:]}")
+        if isinstance(rest, dict) and rest.get("values") == []:
+            return rest | {"values": values}
+    return _strictly(line)
+
+
+@functools.lru_cache(maxsize=1)  # two traces that are read in step mostly hold the same
+def _whole_numbers(text: str) -> WholeNumbers | None:
+    if (data := text.encode(errors="replace")).translate(None, b"0123456789-, ") == b"[]":
+        with contextlib.suppress(ValueError):
+            return WholeNumbers(from_json(data))
+    return None
+
+
+def _strictly(text: str) -> Any:
+    return json.loads(text, object_pairs_hook=_unique_keys, parse_constant=str)
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -152,9 +180,9 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _record(where: str, line: dict[str, Any]) -> Record:
     frame, stage, values = line.get("frame"), line.get("stage"), line.get("values")
     whole = isinstance(frame, int | float) and not isinstance(frame, bool) and frame >= 0 and frame % 1 == 0
-    if frame is None or not whole or not isinstance(stage, str) or not isinstance(values, list):
+    if frame is None or not whole or not isinstance(stage, str) or not isinstance(values, list | tuple):
         raise InputError(f"{where}: a record has a 'frame' number from 0, a 'stage' name and a list of 'values'")
-    if set(map(type, values)) & {list, dict, bool}:
+    if not isinstance(values, WholeNumbers) and set(map(type, values)) & {list, dict, bool}:
         raise InputError(f"{where}: 'values' must be a flat list of numbers")
     return Record(int(frame), stage.strip().lower(), values)  # Verilog's %s pads with spaces
 

@@ -15,8 +15,6 @@ from htmtwin.design import PipelineDesign, load_design, require_kind
 from htmtwin.errors import InputError
 from htmtwin.golden.recognizer import learning
 
-SHARPNESS = learning.SHARPNESS
-
 
 class RecognizerClassifier(ClassifierMixin, BaseEstimator):
     """Learns exactly the bits that the hardware would.

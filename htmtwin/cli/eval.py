@@ -26,6 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Outcome:
     from htmtwin.model_file import load_model
     from htmtwin.models import evaluate
+    from htmtwin.threads import importing
 
     if args.device:
         return _on_crossbar(args)
@@ -36,7 +37,9 @@ def run(args: argparse.Namespace) -> Outcome:
     model = load_model(args.model)
     args.resolved_design = model.design
     out = out_folder(args)
-    return _outcome(args, model, evaluate(model, args.data, args.test, args.seed), out)
+    with importing("matplotlib.figure"):
+        found = evaluate(model, args.data, args.test, args.seed)
+    return _outcome(args, model, found, out)
 
 
 def _on_crossbar(args: argparse.Namespace) -> Outcome:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple, cast
 
 import numpy as np
-from scipy.special import softmax
 
 from htmtwin.analog.crossbar import fast
 from htmtwin.analog.crossbar.chip import Chip, blank_chip, generator, programmed_chip
@@ -21,7 +20,7 @@ from htmtwin.design.device import Device
 from htmtwin.errors import InputError
 from htmtwin.golden.normaliser import core_frames
 from htmtwin.golden.pipeline import build_pipeline
-from htmtwin.golden.recognizer.classifier import SHARPNESS
+from htmtwin.golden.recognizer.learning import probabilities
 from htmtwin.golden.recognizer.pipeline import RecognizerPipeline
 from htmtwin.model_file import Model
 from htmtwin.models.evaluation import Evaluation, evaluate, relabelled
@@ -77,7 +76,7 @@ def evaluate_on_chip(
     made = make_chip(model, device, source, train, seed, process)
     golden = evaluate(model, source, count, seed)
     scores = chip_scores(made.chip, active_rows(model, golden.answers.frames))
-    confidence = softmax(scores * (SHARPNESS / made.chip.plan.design.memory.margin), axis=1).max(axis=1)
+    confidence = probabilities(made.chip.plan.design, scores).max(axis=1)
     answers = golden.answers._replace(winners=scores.argmax(axis=1), confidence=confidence)
     return ChipEvaluation(made, replace(golden, answers=answers), golden)
 

@@ -146,6 +146,13 @@ def test_traces_as_other_tools_save_them(encoding, lines, htmtwin, tmp_path):
         (lambda text: text + b'{"frame": 4, "stage": "winner", "values": [true]}', "flat list of numbers"),
         (lambda text: text + b'{"frame": "4", "stage": "winner", "values": [1]}', "'frame' number"),
         (lambda text: text.replace(b'"winner", "values"', b'"winner", "values": [7], "values"'), "given twice"),
+        (lambda text: text + b'{"frame": 4, "stage": "winner", "values": 1, "VALUES": [1]}', "given twice"),
+        (lambda text: text + b'{"frame": 4, "stage": "winner", "values": 1, "more": [1]}', "list of 'values'"),
+        (lambda text: text + b'{"frame": 4, "stage": "winner", "values": "[1]"}', "list of 'values'"),
+        (lambda text: text + b'{"frame": 4, "stage": "winner", "values": [[1]]}', "flat list of numbers"),
+        (lambda text: text + b'{"frame": 4, "stage": "winner", "values": [1 2]}', "line 16: not one whole"),
+        (lambda text: text + b'{"frame": 4, "stage": "winner", "values": [01]}', "line 16: not one whole"),
+        (lambda text: text + b'{"frame": 4, "stage": "winner", "values": [1,]}', "line 16: not one whole"),
     ],
 )
 def test_what_is_not_a_trace_is_bad_input(spoil, message, lines, htmtwin, tmp_path):
