@@ -9,12 +9,19 @@ MOBILITY_FACTOR: dict[str, float] = {"typical": 1.0, "slow": 0.92, "fast": 1.08}
 
 @dataclass(frozen=True)
 class Corner:
-    """`supply` is a share of the nominal one. With no temperature, the design's own is meant."""
+    """`supply` is a share of the nominal one. With no temperature, the design's own is meant.
+
+    A circuit's other rails follow the supply, but for those that `rails` gives a share of their own.
+    """
 
     name: str
     supply: float = 1.0
     temperature_c: float | None = None
     process: str = "typical"
+    rails: tuple[tuple[str, float], ...] = ()
+
+    def share(self, rail: str) -> float:
+        return dict(self.rails).get(rail, self.supply)
 
 
 NOMINAL = Corner("nominal")

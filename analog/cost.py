@@ -26,7 +26,7 @@ def area_um2(part: Part, min_length_um: float = 0.0, process: Process = GENERIC)
         case Memristor():
             return MEMRISTOR_UM2
         case Resistor():
-            return part.ohms * RESISTOR_UM2_PER_OHM
+            return max(part.matched_um2, part.ohms * RESISTOR_UM2_PER_OHM)
         case Capacitor():
             return part.farads * CAPACITOR_UM2_PER_FARAD
     return 0.0

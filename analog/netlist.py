@@ -59,10 +59,13 @@ class Memristor:
 
 @dataclass(frozen=True)
 class Resistor:
+    """One that must match another is drawn wider, to cover `matched_um2`, which sets its mismatch."""
+
     name: str
     a: str
     b: str
     ohms: float
+    matched_um2: float = 0.0
 
 
 @dataclass(frozen=True)

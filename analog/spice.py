@@ -44,6 +44,7 @@ from htmtwin.tools import ngspice_library
 STATE_FARADS = 1e-12
 # ngspice reserves a point in each vector for every print step up to the end, even if the host will stop it long before.
 RESERVED_POINTS = 10_000
+JUST_AFTER_S = 1e-12
 STEP_GROWTH = 0.25  # the longest step, as a share of the time since the sources last changed
 # Gear, because the trapezoid rings on a state at its bound. The tolerances halve the run time and move no sampled
 # voltage by more than a few tens of microvolts.
@@ -124,10 +125,13 @@ class _Pace:
 
 
 class Stepper:
-    """A simulation that advances only when asked, with the host setting the sources that have no waveform."""
+    """A simulation that advances only when asked, with the host setting the sources that have no waveform.
 
-    def __init__(self, ngspice: "_Ngspice", bench: Bench) -> None:
-        self._ngspice, self._bench = ngspice, bench
+    If it is `exact`, ngspice takes a time point at each stop and at the end of each ramp, however long its steps are.
+    """
+
+    def __init__(self, ngspice: "_Ngspice", bench: Bench, exact: bool = False) -> None:
+        self._ngspice, self._bench, self._exact, self._last_stop = ngspice, bench, exact, 0
         self.time, self._start = 0.0, time.process_time()
         ngspice.ramps = {
             f"v{each.node}": (0, 1, each.start_v, each.start_v) for each in bench.sources if not each.points
@@ -138,12 +142,17 @@ class Stepper:
         for node, target in volts.items():
             present = self._ngspice.external_volts(f"v{node}", self.time)
             self._ngspice.ramps[f"v{node}"] = (self.time, self.time + ramp_s, present, target)
+        if self._exact and volts:
+            self._ngspice.take_point(self.time + ramp_s)
 
     def advance(self, until_s: float) -> dict[str, float]:
         """Run to `until_s` and return the probes' voltages at that time. ngspice itself pauses one time step later."""
         ngspice = self._ngspice
         if self.time:
             ngspice.command("delete all")
+            self._last_stop = len(ngspice.vector("time")) - 1
+        if self._exact:
+            ngspice.take_point(until_s + JUST_AFTER_S)
         ngspice.command(f"stop when time > {until_s:.16e}")
         ngspice.command("resume" if self.time else "run")
         times = ngspice.finished(until_s)[-2:]
@@ -162,16 +171,21 @@ class Stepper:
         """What a source delivers now."""
         return -float(self._ngspice.vector(f"v{node}#branch")[-1])
 
+    def coulombs(self, node: str) -> float:
+        """What a source delivered in the last `advance`. A current that it took in is not given back."""
+        times, amps = (self._ngspice.vector(name)[self._last_stop :] for name in ("time", f"v{node}#branch"))
+        return float(np.trapezoid(np.maximum(-amps, 0), times))
+
     def waves(self) -> Waves:
         """All that has been simulated so far."""
         return _waves(self._ngspice, self._bench, self.time, self._start)
 
 
 @contextmanager
-def stepping(bench: Bench) -> Iterator[Stepper]:
+def stepping(bench: Bench, *, exact: bool = False) -> Iterator[Stepper]:
     """Load a bench for lock-step simulation."""
     with _loaded(bench) as ngspice:
-        yield Stepper(ngspice, bench)
+        yield Stepper(ngspice, bench, exact)
 
 
 class _Writer:
@@ -345,6 +359,9 @@ class _Ngspice(NgSpiceShared):
     def get_vsrc_data(self, voltage: Any, now: float, source: str, ngspice_id: int) -> int:
         voltage[0] = self.external_volts(source, now)
         return 0
+
+    def take_point(self, seconds: float) -> None:
+        self._ngspice_shared.ngSpice_SetBkpt(seconds)
 
     def external_volts(self, source: str, now: float) -> float:
         start, end, before, after = self.ramps.get(source, (0, 1, 0, 0))

@@ -1,6 +1,7 @@
 """Tiles wired to their rails, and the phases of a read and a write. The only stimulus is logic levels."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import replace
 
 import numpy as np
@@ -8,79 +9,96 @@ import numpy as np
 from htmtwin.analog import comparator
 from htmtwin.analog.corners import NOMINAL, Corner
 from htmtwin.analog.crossbar.chip import Chip
-from htmtwin.analog.crossbar.plan import Plan
+from htmtwin.analog.crossbar.plan import CLEAR_CLOCKS, LOGIC_CLOCK_S, ZERO_CLOCKS, Plan
 from htmtwin.analog.crossbar.tile import Tile, control_pins, shunt_ohms, tile_instance
 from htmtwin.analog.netlist import NEVER_S, Bench, Source, numbered
 from htmtwin.arrays import Floats, Ints
 from htmtwin.design.analog import Analog
 
-EDGE_S = 4e-9
-STEPS_PER_CLOCK = 6
-RECOVERY_CLOCKS = 0.25  # after a read, so that its energy includes the falling edges
+EDGE_S = 1e-9
+STEPS_PER_CLOCK = 5
+RECOVERY_S = 30e-9  # after a read, so that its energy includes letting go of the rows and falling asleep
+ASLEEP_S = 200e-9  # after a read, from when the power counts as idle
 # Only settled values are read, so the path of each logic edge need not be followed closely. This is 2.5 times faster.
 OPTIONS = f"{comparator.OPTIONS} trtol=50"
 
 Phase = frozenset[str]  # the logic inputs that are high
 IDLE = Phase({"read", "zero"})
+CLEAR = IDLE | {"clear"}
 
 
-def read_phases(plan: Plan, row_pins: Iterable[str]) -> list[Phase]:
-    """One for each clock. The code is valid at the end of the last."""
-    reading, holds = Phase({"read", *row_pins}), numbered("hold", plan.bits - 1)
-    return [reading | {"zero"}, *(reading | set(holds[:decided]) for decided in range(plan.bits))]
+def load_phase(plan: Plan, tile: Tile, row: int) -> Phase:
+    """For one logic clock. The row then stays on until `CLEAR`."""
+    return IDLE | {tile.load_pin, *map(tile.address_pin, plan.address(row))}
 
 
-def write_phases(write: str, classes: Iterable[int], row_pins: Iterable[str]) -> list[Phase]:
-    """One for each clock, but the third is the pulse. The lines are charged before it and grounded after it."""
+def read_phases(plan: Plan) -> list[Phase]:
+    """One for each of the tiles' clocks. The code is valid at the end of the last."""
+    awake, holds = Phase({"read", "wake"}), numbered("hold", plan.bits - 1)
+    return [*[awake | {"zero"}] * ZERO_CLOCKS, *(awake | set(holds[:decided]) for decided in range(plan.bits))]
+
+
+def write_phases(write: str, classes: Iterable[int]) -> list[Phase]:
+    """The pulse, with a clock before and after it in which the classes' lines are grounded."""
     selected = Phase({"zero", *(f"select{label}" for label in classes)})
-    return [selected, selected | {write}, selected | {write, *row_pins}, selected | {write}, selected]
+    return [selected, selected | {write}, selected]
 
 
-def rails_v(plan: Plan, corner: Corner, *, verifying: bool = False) -> dict[str, float]:
-    """All follow the supply. To verify, the references close in until full scale is one device's span."""
-    read_v = plan.device.read_v
-    reach_v = read_v / plan.device.array.converter_range if verifying else read_v
+def rails_v(plan: Plan, corner: Corner) -> dict[str, float]:
     nominal = {
         "vdd": plan.supply_v,
         "vgate": plan.gate_v,
         "vset": plan.write_rail_v(setting=True),
         "vreset": plan.write_rail_v(setting=False),
-        "vread": 2 * read_v,
-        "vmid": read_v,
-        "vref_high": read_v + reach_v,
-        "vref_low": read_v - reach_v,
+        "vread": 2 * plan.device.read_v,
     }
-    return {rail: volts * corner.supply for rail, volts in nominal.items()}
+    return {rail: volts * corner.share(rail) for rail, volts in nominal.items()}
+
+
+def write_stray(corner: Corner) -> float:
+    """The share by which a corner moves a write rail."""
+    return max(abs(corner.share(rail) - 1) for rail in ("vset", "vreset"))
 
 
 def input_pins(plan: Plan, tiles: Sequence[Tile]) -> tuple[str, ...]:
     classes = sorted({label for tile in tiles for label in tile.classes})
-    return (*control_pins(plan, classes), *(tile.row_pin(row) for tile in tiles for row in tile.rows))
+    return (*control_pins(plan, classes), *(pin for tile in tiles for pin in tile.row_pins(plan)))
 
 
-def read_bench(chip: Chip, tile: Tile, active: Iterable[int], corner: Corner = NOMINAL) -> Bench:
-    """One read of the rows `active`, which are among those drawn. Its code is valid at `plan.read_s`."""
+def read_end_s(plan: Plan, active: Sized) -> float:
+    """When the code of a `read_bench` is valid."""
+    return (len(active) + 1) * LOGIC_CLOCK_S + plan.read_s
+
+
+def read_bench(
+    chip: Chip, tile: Tile, active: Sequence[int], corner: Corner = NOMINAL, rest_s: float = RECOVERY_S
+) -> Bench:
+    """From sleep to sleep, at the control's pace: load the rows `active`, which are among those drawn, and read."""
     plan, rails = chip.plan, rails_v(chip.plan, corner)
-    phases = [IDLE, *read_phases(plan, map(tile.row_pin, active)), IDLE]
+    steps = [
+        (IDLE, LOGIC_CLOCK_S),
+        *((load_phase(plan, tile, row), LOGIC_CLOCK_S) for row in active),
+        *((phase, plan.clock_s) for phase in read_phases(plan)),
+        (CLEAR, CLEAR_CLOCKS * LOGIC_CLOCK_S),
+    ]
+    phases = [CLEAR, *(phase for phase, _ in steps), IDLE]
+    starts = [0.0, *itertools.accumulate(seconds for _, seconds in steps)]
     sources = [Source.steady(rail, volts) for rail, volts in rails.items()]
     for pin in input_pins(plan, [tile]):
         volts = [rails["vdd"] * (pin in phase) for phase in phases]
         points = {0.0: volts[0]}
-        for clock in np.flatnonzero(np.diff(volts)).tolist():
-            points |= {clock * plan.clock_s: volts[clock], clock * plan.clock_s + EDGE_S: volts[clock + 1]}
+        for step in np.flatnonzero(np.diff(volts)).tolist():
+            points |= {starts[step]: volts[step], starts[step] + EDGE_S: volts[step + 1]}
         sources.append(Source(pin, tuple(points.items())))
-    stop_s = plan.read_s + RECOVERY_CLOCKS * plan.clock_s
-    return _bench(chip, [tile], sources, corner, stop_s, plan.clock_s / STEPS_PER_CLOCK)
+    return _bench(chip, [tile], sources, corner, read_end_s(plan, active) + rest_s, plan.clock_s / STEPS_PER_CLOCK)
 
 
 def host_bench(chip: Chip, tiles: Sequence[Tile], corner: Corner = NOMINAL) -> Bench:
-    """For lock-step simulation: the host drives every input and both references. They start idle."""
+    """For lock-step simulation: the host drives every input. They start as `CLEAR`."""
     plan, rails = chip.plan, rails_v(chip.plan, corner)
-    sources = [
-        Source(rail, (), volts) if "ref" in rail else Source.steady(rail, volts) for rail, volts in rails.items()
-    ]
-    sources += [Source(pin, (), rails["vdd"] * (pin in IDLE)) for pin in input_pins(plan, tiles)]
-    return _bench(chip, tiles, sources, corner, NEVER_S, min(plan.clock_s, plan.device.pulse_s / 2) / STEPS_PER_CLOCK)
+    sources = [Source.steady(rail, volts) for rail, volts in rails.items()]
+    sources += [Source(pin, (), rails["vdd"] * (pin in CLEAR)) for pin in input_pins(plan, tiles)]
+    return _bench(chip, tiles, sources, corner, NEVER_S, min(2 * plan.clock_s, plan.device.pulse_s) / STEPS_PER_CLOCK)
 
 
 def codes_in(plan: Plan, tile: Tile, volts: Mapping[str, float], corner: Corner = NOMINAL) -> Ints:

@@ -3,12 +3,11 @@
 import numpy as np
 
 from htmtwin.analog.cost import area_um2, delivered_watts
-from htmtwin.analog.crossbar.periphery import column_switches, common_parts, converter, row_driver
+from htmtwin.analog.crossbar.periphery import address_gate, column_switches, common_parts, converter, row_driver
 from htmtwin.analog.crossbar.plan import Plan
 from htmtwin.analog.netlist import GROUND, Part, Transistor, Waves, flatten
 
-# They lie below the supply, so a linear regulator draws their charge from it.
-REGULATED = ("vread", "vmid", "vref_high", "vref_low")
+REGULATED = "vread"  # it lies below the supply, so a linear regulator draws its charge from that
 LEFT_OUT = (
     "the digital pooler, control and adders; the wires between tiles; the regulators' and the charge pump's own "
     "losses; and, in area, wells, spacing and wiring"
@@ -17,9 +16,8 @@ LEFT_OUT = (
 
 def joules(waves: Waves, start_s: float = 0.0) -> float:
     """What every rail and logic input of a bench delivered from `start_s` on."""
-    watts = delivered_watts(waves, (node for node in waves.amps if node not in REGULATED))
-    for rail in REGULATED:
-        watts = watts + np.maximum(waves.amps[rail], 0) * waves.volts["vdd"]
+    watts = delivered_watts(waves, (node for node in waves.amps if node != REGULATED))
+    watts = watts + np.maximum(waves.amps[REGULATED], 0) * waves.volts["vdd"]
     inside = waves.time >= start_s
     return float(np.trapezoid(watts[inside], waves.time[inside]))
 
@@ -30,6 +28,7 @@ def areas_mm2(plan: Plan) -> dict[str, float]:
     counted: dict[str, tuple[int, tuple[Part, ...]]] = {
         "cells": (2 * plan.rows * plan.classes, (select,)),
         "row drivers": (plan.rows, row_driver(plan).parts),
+        "address gates": (sum(plan.address_lines), address_gate().parts),
         "column switches": (plan.classes, column_switches(plan).parts),
         "converters": (plan.classes, converter(plan).parts),
         "write drivers and bias": (1, common_parts(plan)),

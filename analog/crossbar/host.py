@@ -7,6 +7,7 @@ import numpy as np
 
 from htmtwin.analog.corners import Corner
 from htmtwin.analog.crossbar.benches import (
+    CLEAR,
     EDGE_S,
     IDLE,
     Phase,
@@ -14,11 +15,13 @@ from htmtwin.analog.crossbar.benches import (
     conductances_in,
     host_bench,
     input_pins,
+    load_phase,
     rails_v,
     read_phases,
     write_phases,
 )
 from htmtwin.analog.crossbar.chip import Chip
+from htmtwin.analog.crossbar.plan import CLEAR_CLOCKS, LOGIC_CLOCK_S, ZERO_CLOCKS
 from htmtwin.analog.crossbar.scatter import Scatter
 from htmtwin.analog.crossbar.tile import Tile
 from htmtwin.analog.crossbar.write_verify import Pair, longest_pulses, program
@@ -32,7 +35,7 @@ class Host:
     def __init__(self, chip: Chip, tile: Tile, corner: Corner, stepper: Stepper, scatter: Scatter) -> None:
         self.plan, self.tile, self.corner, self.stepper = chip.plan, tile, corner, stepper
         self.scatter, self.pulses = scatter, 0
-        self._phase = IDLE
+        self._phase, self._rows = CLEAR, set[int]()
 
     def read(self, rows: Sequence[int], *, verifying: bool = False) -> Ints:
         """Each class's code, with the devices' spread. Only a verifying read has read noise too."""
@@ -47,9 +50,9 @@ class Host:
         """One pulse, as long as `pulses` nominal ones."""
         self.pulses += 1
         self.scatter.pulsed(write, classes, rows)
-        pins = [self.tile.row_pin(row) for row in rows]
-        for phase in write_phases(write, classes, pins):
-            self._hold(phase, pulses * self.plan.device.pulse_s if pins[0] in phase else self.plan.clock_s)
+        self._load(rows)
+        for phase in write_phases(write, classes):
+            self._hold(phase, pulses * self.plan.device.pulse_s if write in phase else self.plan.clock_s)
         self._hold(IDLE, self.plan.clock_s)
 
     def erase(self) -> None:
@@ -65,19 +68,26 @@ class Host:
 
         return program(self.plan, pairs, lambda: self.read([row], verifying=True), write)
 
+    def _load(self, rows: Sequence[int]) -> None:
+        if set(rows) != self._rows:
+            self._hold(CLEAR, CLEAR_CLOCKS * LOGIC_CLOCK_S)
+            for row in rows:
+                self._hold(load_phase(self.plan, self.tile, row), LOGIC_CLOCK_S)
+            self._rows = set(rows)
+
     def _read(self, rows: Sequence[int], verifying: bool, scattered: bool) -> dict[str, float]:
-        rails = rails_v(self.plan, self.corner, verifying=verifying)
-        self.stepper.drive({rail: rails[rail] for rail in ("vref_high", "vref_low")}, EDGE_S)
-        phases, sizes = read_phases(self.plan, map(self.tile.row_pin, rows)), dict[str, float]()
-        for phase in phases[: -self.plan.bits]:
-            volts = self._hold(phase, self.plan.clock_s)
+        self._load(rows)
+        phases = [phase | {"fine"} if verifying else phase for phase in read_phases(self.plan)]
+        sizes: dict[str, float] = {}
+        clock_s = self.plan.verify_clock_s if verifying else self.plan.clock_s
+        volts = self._hold(phases[0], ZERO_CLOCKS * clock_s)
         # The devices have shown their noiseless conductances by now, and no bit is decided yet.
         for row in rows if scattered else ():
             smooth = conductances_in(self.plan, self.tile, row, volts)
             sizes |= self.scatter.volts(row, self.scatter.offsets(row, smooth, read_noise=verifying))
         self.stepper.drive(sizes, EDGE_S)
-        for phase in phases[-self.plan.bits :]:
-            volts = self._hold(phase, self.plan.clock_s)
+        for phase in phases[ZERO_CLOCKS:]:
+            volts = self._hold(phase, clock_s)
         self.stepper.drive(dict.fromkeys(sizes, 0), EDGE_S)
         self._hold(IDLE, self.plan.clock_s / 2)
         return volts
@@ -94,5 +104,5 @@ class Host:
 def hosting(chip: Chip, tile: Tile, corner: Corner) -> Iterator[Host]:
     """Start ngspice, in this process, on a live tile."""
     scatter = Scatter(chip, tile)
-    with stepping(scatter.added_to(host_bench(chip, [tile], corner))) as stepper:
+    with stepping(scatter.added_to(host_bench(chip, [tile], corner)), exact=True) as stepper:
         yield Host(chip, tile, corner, stepper, scatter)

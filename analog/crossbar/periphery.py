@@ -1,83 +1,141 @@
 """The circuits around a tile's cells: drivers, switches and converters. Sizes are in µm."""
 
+from dataclasses import replace
+
 from htmtwin.analog.comparator import zeroed_comparator
-from htmtwin.analog.crossbar.plan import MIN_WIDTH_UM, Plan
+from htmtwin.analog.crossbar.plan import MIN_WIDTH_UM, USUAL_ROWS, Plan
 from htmtwin.analog.gates import bias_generator, inverter, nor
-from htmtwin.analog.netlist import GROUND, Block, Part, Resistor, Transistor, numbered
+from htmtwin.analog.netlist import GROUND, Block, Capacitor, Part, Resistor, Transistor, numbered
 
 LINES = ("plus", "minus", "sense")
 WRITES = ("set_plus", "set_minus", "reset_plus", "reset_minus")
 # Microns of gate that a micron of driver drives. Edges of a few nanoseconds let an unselected cell's inner node follow
 # its bit line, so that its device sees no pulse.
 FAN_OUT = 60
+HEADER_SHARE = 0.05  # of the read voltage, which a tile's power switch may drop
+DIVIDER_OHMS = 200e3  # of each half, for each comparator that it serves
+# These give the null a spread of a thousandth of `read_v`, and less: part of the fast model's comparator noise.
+DIVIDER_UM2, BALLAST_UM2 = 600, 50
+KICK_FARADS = 24e-15  # for each comparator: the charge of its current sources' gates, over the supply
 
 
 def _thick(name: str, drain: str, gate: str, source: str, width_um: float) -> Transistor:
     return Transistor(name, "n", drain, gate, source, width_um, thick=True)
 
 
+def _thick_p(name: str, drain: str, gate: str, source: str, width_um: float, length_um: float = 0.0) -> Transistor:
+    return Transistor(name, "p", drain, gate, source, width_um, length_um, body="vgate", thick=True)
+
+
+def _high_voltage_half(load_um: float, keeper_um: float) -> tuple[Part, ...]:
+    """y rises to the gate rail when `low` is pulled down, and falls when `high` is. `keeper_um` is a length."""
+    drive_um = max(MIN_WIDTH_UM, load_um / FAN_OUT)
+    return (
+        _thick_p("keep_low", "low", "high", "vgate", 0.5, keeper_um),
+        _thick_p("keep_high", "high", "low", "vgate", 0.5, keeper_um),
+        _thick("down", "y", "low", GROUND, drive_um),
+        _thick_p("up", "y", "low", "vgate", drive_um),
+    )
+
+
 def level_shifter(load_um: float) -> Block:
     """y follows a, from the logic supply up to the gate rail."""
-    drive_um = max(MIN_WIDTH_UM, load_um / FAN_OUT)
     parts = (
         inverter("small_inverter", 0.5, 1).at("invert", "a", "a_n"),
         _thick("pull", "low", "a", GROUND, 3),
         _thick("push", "high", "a_n", GROUND, 3),
-        Transistor("keep_low", "p", "low", "high", "vgate", 0.5, 1.5, body="vgate", thick=True),
-        Transistor("keep_high", "p", "high", "low", "vgate", 0.5, 1.5, body="vgate", thick=True),
-        _thick("down", "y", "low", GROUND, drive_um),
-        Transistor("up", "p", "y", "low", "vgate", drive_um, body="vgate", thick=True),
+        *_high_voltage_half(load_um, 2),
     )
     return Block("level_shifter", ("a", "y", "vdd", "vgate"), parts)
 
 
 def row_driver(plan: Plan) -> Block:
-    return level_shifter(2 * plan.classes * plan.select_um)
+    """A level shifter that stays where it was put: y rises when a and b are both high, and falls on `clearing`.
+
+    A word line needs a shifter anyway, and this one has two transistors more. So any number of rows can be held.
+    """
+    parts = (
+        _thick("pull", "low", "a", "stack", 3),
+        Transistor("enable", "n", "stack", "b", GROUND, 1.5),
+        _thick("push", "high", "clearing", GROUND, 3),
+        _thick("stay_low", "low", "high", GROUND, 0.5),
+        _thick("stay_high", "high", "low", GROUND, 0.5),
+        *_high_voltage_half(2 * plan.classes * plan.select_um, 3),
+    )
+    return Block("row_driver", ("a", "b", "y", "clearing", "vgate"), parts)
+
+
+def address_gate() -> Block:
+    """y is a AND `load`. It falls much faster than it rises, so that two addresses in a row never select a third."""
+    parts = (
+        Transistor("up_a", "p", "y_n", "a", "vdd", 1.5),
+        Transistor("up_load", "p", "y_n", "load", "vdd", 1.5),
+        Transistor("down_a", "n", "y_n", "a", "stack", 0.5),
+        Transistor("down_load", "n", "stack", "load", GROUND, 0.5),
+        inverter("line_driver", 2, 2).at("drive", "y_n", "y"),
+    )
+    return Block("address_gate", ("a", "load", "y", "vdd"), parts)
 
 
 def converter(plan: Plan, gain: float = 1.0) -> Block:
-    """Successive approximation by null balance: resistors to two references pull `sense` back to `vmid`.
+    """Successive approximation by null balance: resistors to the ends of the bridge pull `sense` back to its `middle`.
 
-    At the null they equal the difference of the cells' conductances, whatever the supply and the line's load. Latch k
-    follows the comparator until `hold{k}` rises, which also connects its resistor. `d0` is the code's top bit.
+    At the null they equal the difference of the cells' conductances, whatever the bridge's voltage and the line's load.
+    Latch k follows the comparator until `hold{k}` rises, which also connects the fine part of its resistor, and
+    `coarse{k}` connects the rest. `d0` is the code's top bit.
     """
-    holds, tracks, bits = (numbered(name, plan.bits - 1) for name in ("hold", "track", "d"))
+    holds, tracks, coarse, bits = (numbered(name, plan.bits - 1) for name in ("hold", "track", "coarse", "d"))
     small = inverter("small_inverter", 0.5, 1)
     parts: list[Part] = [
-        zeroed_comparator().at("comparator", "vmid", "sense", "vmid", "vmid", "below"),
-        Resistor("ballast", "sense", "vmid", 1 / plan.g_ballast),
+        zeroed_comparator().at("comparator", "middle", "sense", "middle", "middle", "slow"),
+        # The comparator's own edge is slow enough for a latch to catch it halfway, and leave a switch half on.
+        small.at("sharpen", "slow", "above"),
+        small.at("restore", "above", "below"),
+        Resistor("ballast_up", "bridge", "sense", 2 / plan.g_ballast, BALLAST_UM2),
+        Resistor("ballast_down", "sense", GROUND, 2 / plan.g_ballast, BALLAST_UM2),
         small.at("last", "below", f"d{plan.bits - 1}"),
     ]
     for k, conductance in enumerate(plan.g_references):
-        width_um = plan.reference_um(conductance)
+        share = 1 / plan.device.array.converter_range
+        width_um, fine_um = plan.reference_um(conductance), plan.reference_um(conductance * share)
+        switch, fine_switch = (plan.thin_ohms(each, plan.device.read_v) for each in (width_um, fine_um))
+        whole, fine = (1 / (conductance * gain * part) - switch for part in (1, share))
         parts += [
             Transistor(f"pass_n{k}", "n", f"raise{k}", tracks[k], "below", 0.5),
             Transistor(f"pass_p{k}", "p", f"raise{k}", holds[k], "below", 0.5),
             small.at(f"bit{k}", f"raise{k}", bits[k]),
-            Transistor(f"up{k}", "n", f"choice{k}", f"raise{k}", "vref_high", width_um),
-            Transistor(f"down{k}", "n", f"choice{k}", bits[k], "vref_low", width_um),
-            Transistor(f"connect{k}", "n", f"choice{k}", holds[k], f"foot{k}", width_um),
-            Resistor(
-                f"reference{k}",
-                f"foot{k}",
-                "sense",
-                1 / (conductance * gain) - 2 * plan.thin_ohms(width_um, plan.device.read_v),
-            ),
+            Transistor(f"up{k}", "n", f"choice{k}", f"raise{k}", "bridge", width_um),
+            Transistor(f"down{k}", "n", f"choice{k}", bits[k], GROUND, width_um),
+            Transistor(f"connect{k}", "n", f"choice{k}", coarse[k], f"foot{k}", width_um),
+            Resistor(f"reference{k}", f"foot{k}", "sense", 1 / (1 / whole - 1 / fine) - switch),
+            Transistor(f"connect_fine{k}", "n", f"choice{k}", holds[k], f"fine_foot{k}", fine_um),
+            Resistor(f"fine_reference{k}", f"fine_foot{k}", "sense", fine - fine_switch),
         ]
-    shared = ("zero", *holds, *tracks, "bias", "vmid", "vref_high", "vref_low", "vdd")
+    shared = ("zero", *holds, *tracks, *coarse, "bias", "middle", "bridge", "vdd")
     return Block("converter", ("sense", *numbered("d", plan.bits), *shared), tuple(parts))
 
 
 def column_switches(plan: Plan) -> Block:
     """Joins a class's three lines to the read voltages and its converter, or to the write buses."""
-    ends = {"plus": "vread", "minus": GROUND, "sense": "converter"}
+    ends = {"plus": "bridge", "minus": GROUND, "sense": "converter"}
     parts: tuple[Part, ...] = (
         level_shifter(len(LINES) * plan.switch_um).at("shift", "select", "selected"),
         *(_thick(f"read_{line}", line, "reading", ends[line], plan.switch_um) for line in LINES),
         *(_thick(f"write_{line}", line, "selected", f"bus_{line}", plan.switch_um) for line in LINES),
     )
-    shared = ("reading", *(f"bus_{line}" for line in LINES), "vread", "vdd", "vgate")
+    shared = ("reading", *(f"bus_{line}" for line in LINES), "bridge", "vdd", "vgate")
     return Block("column_switches", (*LINES, "converter", "select", *shared), parts)
+
+
+def _high_voltage_nor(load_um: float) -> Block:
+    drive_um = max(MIN_WIDTH_UM, load_um / FAN_OUT)
+    parts = (
+        _thick_p("up_b", "stack", "b", "vgate", 4 * drive_um),
+        _thick_p("up_a", "y", "a", "stack", 4 * drive_um),
+        _thick("down_a", "y", "a", GROUND, drive_um),
+        _thick("down_b", "y", "b", GROUND, drive_um),
+    )
+    return Block("high_voltage_nor", ("a", "b", "y", "vgate"), parts)
 
 
 def write_driver(plan: Plan) -> Block:
@@ -91,20 +149,48 @@ def write_driver(plan: Plan) -> Block:
         "sense": (("reset_plus", "vreset"), ("reset_minus", "vreset")),
     }
     parts: list[Part] = [level_shifter(2 * plan.switch_um).at(write, write, f"{write}_high") for write in WRITES]
+    rest = _high_voltage_nor(plan.switch_um)
     for line, pair in raised.items():
         bus = f"bus_{line}"
         parts += [_thick(f"{line}_{write}", rail, f"{write}_high", bus, plan.switch_um) for write, rail in pair]
-        parts.append(nor(2).at(f"rest_{line}", pair[0][0], pair[1][0], f"rest_{line}"))
-        parts.append(_thick(f"ground_{line}", bus, f"rest_{line}", GROUND, 2 * plan.switch_um))
+        parts.append(rest.at(f"rest_{line}", *(f"{write}_high" for write, _ in pair), f"rest_{line}"))
+        parts.append(_thick(f"ground_{line}", bus, f"rest_{line}", GROUND, plan.switch_um))
     ports = (*WRITES, *(f"bus_{line}" for line in LINES), "vset", "vreset", "vdd", "vgate")
     return Block("write_driver", ports, tuple(parts))
 
 
+def power_switch(plan: Plan) -> Block:
+    """While `wake` is high, gives the bridge its voltage and its `middle`, and the comparators their `bias`.
+
+    The cells, the converters' resistors and the divider all lie between `bridge` and ground, so no rail's value and no
+    drop in the switch can move a null. A capacitor kicks `bias` down, which its resistor would take a clock to do.
+    """
+    read_v, ohms = plan.device.read_v, DIVIDER_OHMS / plan.classes
+    bridge_siemens = plan.classes * (plan.g_full + plan.g_ballast + 2 * USUAL_ROWS * plan.g_mid) / 4
+    header_um = plan.thin_ohms(1, 2 * read_v) * bridge_siemens / HEADER_SHARE
+    bias = bias_generator(plan.supply_v, plan.classes).parts
+    parts = (
+        Transistor("header", "n", "vread", "wake", "bridge", max(MIN_WIDTH_UM, header_um)),
+        Resistor("upper", "bridge", "middle", ohms, DIVIDER_UM2),
+        Resistor("lower", "middle", GROUND, ohms, DIVIDER_UM2),
+        *(replace(part, b="foot") if isinstance(part, Resistor) else part for part in bias),
+        Transistor("footer", "n", "foot", "wake", GROUND, 1),
+        Transistor("bias_off", "p", "bias", "wake", "vdd", 1),
+        inverter("sleep_inverter", 2, 2).at("sleep", "wake", "sleep"),
+        Capacitor("kick", "sleep", "bias", plan.classes * KICK_FARADS),
+    )
+    return Block("power_switch", ("wake", "bridge", "middle", "bias", "vread", "vdd"), parts)
+
+
 def common_parts(plan: Plan) -> tuple[Part, ...]:
     """What a tile has once."""
+    steps, strength = range(plan.bits - 1), -(-plan.rows // 16)
     return (
         write_driver(plan).at("write"),
         level_shifter(len(LINES) * plan.classes * plan.switch_um).at("read", "read", "reading"),
-        bias_generator(plan.supply_v, plan.classes).at("bias"),
-        *(inverter("track_inverter", 1, 2).at(f"track{k}", f"hold{k}", f"track{k}") for k in range(plan.bits - 1)),
+        power_switch(plan).at("power"),
+        inverter(copies=-(-strength // 8)).at("keep", "clear", "keep"),
+        inverter(copies=strength).at("clearing", "keep", "clearing"),
+        *(inverter("track_inverter", 1, 2).at(f"track{k}", f"hold{k}", f"track{k}") for k in steps),
+        *(nor(2).at(f"coarse{k}", f"track{k}", "fine", f"coarse{k}") for k in steps),
     )

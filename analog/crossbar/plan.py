@@ -1,5 +1,6 @@
 """A crossbar's sizes, voltages and times, worked out from its device and process. Conductances are in siemens."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,7 +17,11 @@ MIN_WIDTH_UM = 0.5
 SELECT_SHARE, REFERENCE_SHARE = 0.05, 0.02
 LINE_SWITCH_CELLS = 20  # a line's switch is as wide as this many select transistors
 DRAIN_FARADS_PER_UM = 1e-15
-COMPARATOR_S = 80e-9  # to zero, and to decide
+LOGIC_CLOCK_S = 5e-9  # of the pooler and the control, which load a row in each
+ZERO_CLOCKS = 2  # of the tiles' own clocks, to wake and to store the comparators' offsets
+CLEAR_CLOCKS = 2  # of the logic, to let go of the rows
+# A decision takes a fixed time, and the time in which a step's current slews the second stage.
+COMPARATOR_S, COMPARATOR_VOLT_S = 22e-9, 45e-12
 SETTLING = 5  # time constants in a clock
 # What the comparator resolves at every corner, after its offset is cancelled. The fast model holds only above it.
 MIN_STEP_V = 0.8e-3
@@ -41,9 +46,8 @@ class Plan:
                 f"{self.device.name} has pulses, so it learns in place, which only the corrective memory can; a "
                 f"{self.design.memory.kind} memory is programmed, on a device such as rram"
             )
-        step_v = min(self.step_v(min(USUAL_ROWS, self.rows)), self.step_v(1) / self.device.array.converter_range)
-        if step_v < MIN_STEP_V:
-            raise self.too_fine(f"a converter step is {step_v * 1e3:.2f} mV")
+        if self.least_step_v < MIN_STEP_V:
+            raise self.too_fine(f"a converter step is {self.least_step_v * 1e3:.2f} mV")
         if self.device.learns_in_place and self.pulse_error(self.wire_drop) > MAX_PULSE_ERROR:
             raise InputError(
                 f"{self.device.name}: the wires drop {self.wire_drop:.0%} of a pulse at the far row, so its step would "
@@ -64,6 +68,17 @@ class Plan:
     @property
     def tiles(self) -> int:
         return -(-self.design.code_bits // self.rows)
+
+    @property
+    def address_lines(self) -> tuple[int, int]:
+        """The rows of a tile lie on a grid of so many low and high address lines."""
+        low = 1 << ((self.rows - 1).bit_length() + 1) // 2
+        return low, -(-self.rows // low)
+
+    def address(self, row: int) -> tuple[int, int]:
+        """The two lines that select a row. The high lines are numbered after the low ones."""
+        low = self.address_lines[0]
+        return row % low, low + row // low
 
     @property
     def classes(self) -> int:
@@ -119,7 +134,7 @@ class Plan:
 
     @property
     def g_ballast(self) -> float:
-        """From the sense line to its null, so that the line settles even with no row on."""
+        """From the sense line to both ends of the bridge, in halves, so that it settles even with no row on."""
         return self.g_full / 4
 
     @property
@@ -177,19 +192,46 @@ class Plan:
         select = self.thick_ohms(self.select_um, 0 if setting else volts)
         return volts * (1 + self.g_mid * (select + switches) + self.wire_drop / 2)
 
+    def deciding_s(self, step_v: float) -> float:
+        return COMPARATOR_S + COMPARATOR_VOLT_S / step_v
+
     @property
-    def clock_s(self) -> float:
-        """Long enough for the comparator, and for the sense line to settle."""
+    def phase_clocks(self) -> int:
+        """The logic clocks in one of the tiles': enough for the comparator, and for the sense line to settle."""
         array = self.device.array
         drains_um = 2 * self.rows * self.select_um + 5 * self.switch_um
         farads = self.rows * array.wire_farads + drains_um * DRAIN_FARADS_PER_UM
         ohms = 1 / (self.g_ballast + self.g_references[0]) + self.switch_ohms + self.rows * array.wire_ohms / 2
-        return max(COMPARATOR_S, SETTLING * ohms * farads)
+        deciding_s = self.deciding_s(self.step_v(min(USUAL_ROWS, self.rows)))
+        return max(self.bits, math.ceil(max(deciding_s, SETTLING * ohms * farads) / LOGIC_CLOCK_S))
+
+    @property
+    def clock_s(self) -> float:
+        return self.phase_clocks * LOGIC_CLOCK_S
+
+    @property
+    def verify_clock_s(self) -> float:
+        """A tester's, for a fine read: less loads the sense line then, so it settles more slowly."""
+        return max(2 * self.clock_s, self.deciding_s(self.least_step_v))
 
     @property
     def read_s(self) -> float:
-        """A clock to zero and one for each bit. All tiles read at once, so this is also the time for an image."""
-        return (self.bits + 1) * self.clock_s
+        """How long the tiles are awake for an image. They all read at once, a bit in each clock."""
+        return (ZERO_CLOCKS + self.bits) * self.clock_s
+
+    def image_s(self, outline_pixels: int) -> float:
+        """From one image to the next at full rate: a scan, which loads the rows, and then a read.
+
+        It leaves out the few blank rows that a scan passes.
+        """
+        scan = max(outline_pixels + self.design.pooler.patch // 2, self.design.frame_beats)
+        return (scan + CLEAR_CLOCKS) * LOGIC_CLOCK_S + self.read_s
+
+    @property
+    def least_step_v(self) -> float:
+        """The smaller of a usual read's step, and that of a read that verifies one row."""
+        fine_v = self.device.read_v * self.g_fine / (2 * self.g_mid + self.g_span + self.g_ballast)
+        return min(self.step_v(min(USUAL_ROWS, self.rows)), fine_v)
 
     def step_v(self, active_rows: int) -> float:
         """What one step of the converter moves the sense line by at the last decision, with middling devices."""

@@ -5,15 +5,25 @@ a select transistor join each bit line to the sense line. All three are driven a
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from htmtwin.analog.crossbar.chip import Chip, generator
-from htmtwin.analog.crossbar.periphery import LINES, WRITES, column_switches, common_parts, converter, row_driver
+from htmtwin.analog.crossbar.periphery import (
+    LINES,
+    WRITES,
+    address_gate,
+    column_switches,
+    common_parts,
+    converter,
+    row_driver,
+)
 from htmtwin.analog.crossbar.plan import Plan
 from htmtwin.analog.crossbar.subcircuit import definition
+from htmtwin.analog.gates import scaled
 from htmtwin.analog.mismatch import with_mismatch
 from htmtwin.analog.netlist import (
     GROUND,
@@ -29,7 +39,7 @@ from htmtwin.analog.netlist import (
 )
 
 SIDES = LINES[:2]
-RAILS = ("vdd", "vgate", "vset", "vreset", "vread", "vmid", "vref_high", "vref_low")
+RAILS = ("vdd", "vgate", "vset", "vreset", "vread")
 LEAST_SIEMENS, LEAST_OHMS = 1e-9, 1e-2
 SHUNT_SHARE = 1e-3
 LARGEST_STEP_SHARE = 0.98  # of the way to a bound
@@ -49,7 +59,7 @@ cstate w 0 1e-12
 
 @dataclass(frozen=True)
 class Tile:
-    """What to draw of a tile. The cells of other rows, which must stay off, are merged into one wide cell a line.
+    """What to draw of a tile. The other rows must stay off, and are merged: one wide cell a line, and one wide driver.
 
     Devices are resistors unless `live`, when pulses move them and each has a shunt to measure its current by.
     """
@@ -59,8 +69,23 @@ class Tile:
     classes: tuple[int, ...]
     live: bool = False
 
-    def row_pin(self, row: int) -> str:
-        return f"row{self.index}_{row}"
+    @property
+    def load_pin(self) -> str:
+        return f"load{self.index}"
+
+    def address_pin(self, line: int) -> str:
+        return f"address{self.index}_{line}"
+
+    def lines(self, plan: Plan) -> list[int]:
+        """The address lines that the drawn rows lie on."""
+        return sorted({line for row in self.rows for line in plan.address(row)})
+
+    def row_pins(self, plan: Plan) -> tuple[str, ...]:
+        """The logic inputs that are this tile's own."""
+        return (self.load_pin, *map(self.address_pin, self.lines(plan)))
+
+    def word_node(self, row: int) -> str:
+        return f"xtile{self.index}.word{row}"
 
     def code_pins(self, plan: Plan, label: int) -> tuple[str, ...]:
         """From the top bit down."""
@@ -77,21 +102,43 @@ class Tile:
 
 def control_pins(plan: Plan, classes: Sequence[int]) -> tuple[str, ...]:
     """The logic inputs that all tiles share."""
-    return ("read", "zero", *numbered("hold", plan.bits - 1), *WRITES, *(f"select{label}" for label in classes))
+    selects = (f"select{label}" for label in classes)
+    return ("wake", "clear", "read", "zero", "fine", *numbered("hold", plan.bits - 1), *WRITES, *selects)
 
 
 def tile_instance(chip: Chip, tile: Tile) -> Instance:
     plan = chip.plan
-    parts = list(_mismatched(chip, common_parts(plan), tile.index))
-    for row in tile.rows:
-        driver = row_driver(plan).at(f"row{row}", tile.row_pin(row), f"word{row}")
-        wire = Capacitor(f"word{row}", f"word{row}", GROUND, 2 * plan.classes * plan.device.array.wire_farads)
-        parts += _mismatched(chip, (driver, wire), tile.index, row)
+    parts = [*_mismatched(chip, common_parts(plan), tile.index), *_row_drivers(chip, tile)]
     for label in tile.classes:
         parts += _column(chip, tile, label)
     codes = (pin for label in tile.classes for pin in tile.code_pins(plan, label))
-    ports = (*map(tile.row_pin, tile.rows), *codes, *control_pins(plan, tile.classes), *RAILS)
+    ports = (*tile.row_pins(plan), *codes, *control_pins(plan, tile.classes), *RAILS)
     return Block(f"tile{tile.index}", ports, tuple(parts)).at(f"tile{tile.index}")
+
+
+def _row_drivers(chip: Chip, tile: Tile) -> list[Part]:
+    """Those that are not drawn still leak, and load the address lines and `clearing`."""
+    plan, wire_farads, lines = chip.plan, chip.plan.device.array.wire_farads, tile.lines(chip.plan)
+    driver, parts = row_driver(plan), list[Part]()
+    for row in tile.rows:
+        drawn = driver.at(f"row{row}", *(f"line{line}" for line in plan.address(row)), f"word{row}")
+        wire = Capacitor(f"word{row}", f"word{row}", GROUND, 2 * plan.classes * wire_farads)
+        parts += _mismatched(chip, (drawn, wire), tile.index, row)
+    idle = Counter(line for row in {*range(plan.rows)} - {*tile.rows} for line in plan.address(row))
+    for line in lines:
+        node, low = f"line{line}", line < plan.address_lines[0]
+        gate = address_gate().at(node, tile.address_pin(line), tile.load_pin, node)
+        parts += _mismatched(chip, [gate], tile.index, plan.rows + 1 + line)
+        parts.append(Capacitor(node, node, GROUND, wire_farads * (plan.rows if low else plan.address_lines[0])))
+        if idle[line]:
+            [load] = (part for part in driver.parts if isinstance(part, Transistor) and part.gate == "ba"[low])
+            parts.append(replace(load, name=f"idle_{node}", drain=GROUND, gate=node, source=GROUND, copies=idle[line]))
+    parts.append(Capacitor("clearing", "clearing", GROUND, plan.rows * wire_farads))
+    if idle_rows := plan.rows - len(tile.rows):
+        parts.append(scaled(driver, idle_rows).at("idle_rows", GROUND, GROUND, "idle_word"))
+    if idle_lines := sum(plan.address_lines) - len(lines):
+        parts.append(scaled(address_gate(), idle_lines).at("idle_lines", GROUND, tile.load_pin, "idle_line"))
+    return parts
 
 
 def _mismatched(chip: Chip, parts: Sequence[Part], *place: int) -> tuple[Part, ...]:

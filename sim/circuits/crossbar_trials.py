@@ -8,7 +8,7 @@ import numpy as np
 
 from htmtwin.analog.corners import Corner
 from htmtwin.analog.crossbar import fast
-from htmtwin.analog.crossbar.benches import codes_in, read_bench
+from htmtwin.analog.crossbar.benches import codes_in, read_bench, read_end_s, write_stray
 from htmtwin.analog.crossbar.chip import Chip, blank_chip
 from htmtwin.analog.crossbar.cost import joules
 from htmtwin.analog.crossbar.host import Host, hosting
@@ -58,7 +58,7 @@ def read_trial(
 ) -> Finding:
     """One read, held to the fast model of the same chip. Its details are the `codes`, their `read` and `joules`."""
     plan, waves = chip.plan, simulate(planted_read_bench(chip, tile, active, corner, fault))
-    volts = {node: float(np.interp(plan.read_s, waves.time, wave)) for node, wave in waves.volts.items()}
+    volts = {node: float(np.interp(read_end_s(plan, active), waves.time, wave)) for node, wave in waves.volts.items()}
     read = read_codes(chip, tile, active, codes_in(plan, tile, volts, corner), corner)
     details = {"codes": read.actual, "read": read, "joules": joules(waves)}
     return Finding(
@@ -141,7 +141,7 @@ def _single_pulses(chip: Chip, host: Host, comparison: Comparison) -> float:
     """Each write must move its one device by the fast model's step, and no other at all. Gives their mean energy."""
     plan, tile, device = host.plan, host.tile, host.plan.device
     g_step = device.step * plan.g_span / 2
-    slack = PULSE_TOLERANCE + plan.pulse_error(abs(host.corner.supply - 1) + plan.wire_drop)
+    slack = PULSE_TOLERANCE + plan.pulse_error(write_stray(host.corner) + plan.wire_drop)
     before, spent = host.measure(), []
     _, steps, lowers, uppers = (each[_places(plan, tile)] for each in chip.response)
     for write in WRITES:

@@ -50,7 +50,11 @@ class Coupling:
     """The wires between the halves. A clock lasts `clock_s` in ngspice, and each drive ramps over `edge_s`.
 
     `senses` gives the nodes of each input port, from bit 0; one above `logic_v` is a 1. `ties` hold other inputs still.
-    With `running`, ngspice's time passes only in the clocks in which that output is high.
+
+    With `sampling`, a clock is too short to stop ngspice in each. It stops when a drive changes, and after each clock
+    in which that output is high, the only ones that are given the senses. While just the drives `resting` are high,
+    it also stops after `rest_clocks` and after twice as many, and leaves out the rest of the wait. Each stop logs its
+    `clock`, and the `joules` since the last: the charge of each of the `supplies`, times the volts that it is drawn at.
     """
 
     bench: Bench
@@ -60,14 +64,21 @@ class Coupling:
     clock_s: float
     edge_s: float
     ties: Mapping[str, int] = field(default_factory=dict)
-    running: str | None = None
+    sampling: str | None = None
+    resting: Container[str] = ()
+    rest_clocks: int = 0
+    supplies: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> list[str]:
+        return ["time_s", *self.bench.probes, *(("clock", "joules") if self.sampling else ())]
 
 
 @dataclass(frozen=True)
 class Observed:
     """What the Verilog's ports showed, and the `state` that was read back from it, as one array.
 
-    `volts` has each probe at the end of every clock that ngspice ran.
+    `volts` has each probe at every stop of ngspice.
     """
 
     stages: Stages
@@ -91,7 +102,7 @@ def run_in_lock_step(core: wiring.Component, coupling: Coupling, workload: Workl
     with tempfile.TemporaryDirectory(prefix="htmtwin-") as name:
         scratch = Path(name)
         (scratch / COUPLING).write_bytes(pickle.dumps(replace(coupling, bench=_portable(coupling.bench))))
-        (scratch / VOLTAGES).write_text(",".join(["time_s", *coupling.bench.probes]) + "\n")
+        (scratch / VOLTAGES).write_text(",".join(coupling.columns) + "\n")
         built = build_icarus([verilog], MIXED_TOP, ports.channels, scratch, bench=f"{__name__}_bench")
         with replace(built, environment={**built.environment, FOLDER_VARIABLE: name}).start() as session:
             log = session.play(ports.burst(Step(frames, reset_cycles=2)))

@@ -31,31 +31,51 @@ async def lock_step(dut: Any, coupling: Coupling, circuit: Stepper, log: TextIO)
     """Verilog's outputs hold for a clock, so ngspice runs all of it, and the next rising edge takes the result."""
     ports = {drive.port: getattr(dut, drive.port) for drive in coupling.drives.values()}
     shown: dict[str, float] = {}
-    clocks = 0
+    resting = {node: drive.volts_per_count * (node in coupling.resting) for node, drive in coupling.drives.items()}
+    clock = simulated = stopped = quiet = 0  # `simulated` leaves out the long waits
+
+    def stop() -> dict[str, float]:
+        nonlocal stopped
+        with errors_shown():
+            volts, stopped = circuit.advance(simulated * coupling.clock_s), simulated
+        row = [simulated * coupling.clock_s, *volts.values()]
+        if coupling.sampling:
+            row += [clock, sum(drawn_v * circuit.coulombs(node) for node, drawn_v in coupling.supplies.items())]
+        print(",".join(f"{value:.9g}" for value in row), file=log, flush=True)
+        return volts
+
     while True:
         await FallingEdge(dut.clk)
-        if dut.rst.value != 0 or (coupling.running and not int(getattr(dut, coupling.running).value)):
+        if dut.rst.value != 0:
             continue
         values = {name: int(port.value) for name, port in ports.items()}
         levels = {
             node: (values[port] >> lowest & (1 << bits) - 1) * volts
             for node, (port, lowest, bits, volts) in coupling.drives.items()
         }
-        circuit.drive(dict(levels.items() - shown.items()), coupling.edge_s)
-        shown, clocks = levels, clocks + 1
-        with errors_shown():
-            volts = circuit.advance(clocks * coupling.clock_s)
-        for port, nodes in coupling.senses.items():
-            getattr(dut, port).value = sum(1 << bit for bit, node in enumerate(nodes) if volts[node] > coupling.logic_v)
-        row = (clocks * coupling.clock_s, *volts.values())
-        print(",".join(f"{value:.9g}" for value in row), file=log, flush=True)
+        if levels != shown:
+            simulated += shown == resting and quiet > 2 * coupling.rest_clocks > 0  # the last clock of a long wait
+            if stopped < simulated:
+                stop()
+            circuit.drive(dict(levels.items() - shown.items()), coupling.edge_s)
+            shown, quiet = levels, 0
+        sensing = not coupling.sampling or int(getattr(dut, coupling.sampling).value)
+        clock, quiet = clock + 1, quiet + 1
+        simulated += bool(sensing or levels != resting or quiet <= 2 * coupling.rest_clocks)
+        if sensing:
+            volts = stop()
+            for port, nodes in coupling.senses.items():
+                getattr(dut, port).value = sum((volts[node] > coupling.logic_v) << at for at, node in enumerate(nodes))
+        elif levels == resting and quiet in (coupling.rest_clocks, 2 * coupling.rest_clocks):
+            stop()
 
 
 @cocotb.test()
 async def serve_with_circuit(dut: Any) -> None:
     folder = Path(os.environ[FOLDER_VARIABLE])
     coupling = pickle.loads((folder / COUPLING).read_bytes())
-    with errors_shown(), (folder / VOLTAGES).open("a", encoding="ascii") as log, stepping(coupling.bench) as circuit:
+    circuit_started = stepping(coupling.bench, exact=bool(coupling.sampling))
+    with errors_shown(), (folder / VOLTAGES).open("a", encoding="ascii") as log, circuit_started as circuit:
         for port, value in {**dict.fromkeys(coupling.senses, 0), **coupling.ties}.items():
             getattr(dut, port).value = value
         cocotb.start_soon(lock_step(dut, coupling, circuit, log))

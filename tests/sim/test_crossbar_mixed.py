@@ -3,7 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from amaranth.hdl import Fragment
+from crossbars import with_part
 
+from htmtwin.analog.crossbar import periphery, tile
 from htmtwin.analog.crossbar.loading import load_device
 from htmtwin.analog.crossbar.plan import Plan
 from htmtwin.data import load_dataset
@@ -43,7 +45,7 @@ def test_the_chip_learns_in_place_and_reads(learn):
     run = learn()
     assert (run.passed, run.details["corrections"], run.skipped) == (True, 2, [])
     assert run.details["pulses"] > 0
-    assert len(run.details["parts"]) == 8
+    assert len(run.details["parts"]) == 11
 
 
 def changed(pattern, change):
@@ -63,14 +65,22 @@ def other_score(seen):
 @pytest.mark.parametrize(
     ("tamper", "caught"),
     [
-        (changed(".w", lambda weights: np.full_like(weights, weights[0])), "moves by pulses"),
+        (changed("xcell_", lambda weights: np.full_like(weights, weights[0])), "moves by pulses"),
         (changed("cell_minus1_3.w", lambda weights: weights + np.arange(len(weights)) * 1e-3), "moves by pulses"),
         (changed("d1_0_0", lambda volts: 1.8 - volts), "converter codes"),
         (changed("d1_0_0", lambda volts: 1.8 - volts), "each class's summed error"),
         (changed("select1", np.zeros_like), "phases"),
-        (changed("row0_", lambda volts: np.roll(volts, 1)), "phases"),
-        (changed("", lambda volts: np.append(volts, volts[-1])), "phases"),
-        (changed("", lambda volts: volts[:-3]), "phases"),
+        (changed("wake", lambda volts: volts * 0 + 1.8), "phases"),
+        (
+            changed("clock", lambda clocks: clocks + (np.arange(len(clocks)) > 40) * 2 * np.arange(len(clocks))),
+            "phases",
+        ),
+        (changed("clock", lambda clocks: 7 * clocks), "the pooler's pace"),
+        (changed("word1", lambda volts: 4 - volts), "rows held"),
+        (changed("word", lambda volts: 0.9 * volts), "rows held"),
+        (changed("joules", lambda joules: joules + 5e-12), "power between reads"),
+        (changed("", lambda volts: np.append(volts, volts[-5])), "phases"),
+        (changed("", lambda volts: volts[:-5]), "phases"),
         (other_score, "codes, scores and verdicts"),
         (lambda seen: replace(seen, state=seen.state * 0), "read-back"),
     ],
@@ -79,6 +89,15 @@ def test_each_check_can_fail(learn, tamper, caught):
     run = learn(tamper)
     assert not run.passed
     assert caught in [row["check"] for row in run.tables["Checks"] if not row["passed"]]
+
+
+def test_a_tile_that_stays_on_and_lets_go_of_its_rows_fails_both_checks(monkeypatch, tmp_path):
+    monkeypatch.setattr(periphery, "power_switch", with_part(periphery.power_switch, "footer", gate="vdd"))
+    monkeypatch.setattr(tile, "row_driver", with_part(periphery.row_driver, "push", gate="vdd"))
+    design = with_keys(load_design("crossbar-tiny"), KEYS)
+    workload = make_workload(design, load_dataset("sample"), 5, 1)
+    run = crossbar_mixed.run_crossbar_mixed(Plan(design, load_device("rram")), workload, tmp_path)
+    assert {"rows held", "power between reads"} <= {row["check"] for row in run.tables["Checks"] if not row["passed"]}
 
 
 def test_a_programmed_chip_reads_and_a_fault_fails_it(htmtwin, tmp_path):
@@ -90,6 +109,10 @@ def test_a_programmed_chip_reads_and_a_fault_fails_it(htmtwin, tmp_path):
         assert np.ptp(readings["measured"]) > 2
     assert htmtwin("diff", "out é/golden.jsonl", "out é/mixed.jsonl", "--stages", "sdr").status == 0
     assert htmtwin(*arguments, "--fault", "swapped-inputs").status == 1
+    costs = ran.json["costs"]
+    assert costs["idle_watts"] < costs["read_watts"] / 500
+    assert 250e-9 < costs["period_seconds"] < 450e-9
+    assert costs["image_joules"] == pytest.approx(245e-9 * costs["read_watts"], rel=0.4)
     assert ran.json["exact_codes"]["codes"] == 8
     assert "than the comparator's noise explains" in htmtwin(*arguments, "--fault", "last-bit-high").out
 
@@ -99,7 +122,6 @@ def test_a_programmed_chip_reads_and_a_fault_fails_it(htmtwin, tmp_path):
     [
         (["digits", "--device", "rram"], "past the limits"),
         (["tiny", "--device", "rram"], "coincidence pooler"),
-        (["--device", "rram-pulsed", "--set", "pulse_s=2e-8"], "whole clocks"),
         (["--device", "rram-pulsed", "--set", "pulse_s=0.1"], "use fewer frames"),
         (["--device", "rram", "--test", 0], "nothing would be checked"),
         (["--model", "any.npz"], "give --device too"),

@@ -1,4 +1,5 @@
 import functools
+from dataclasses import replace
 
 import numpy as np
 
@@ -43,6 +44,17 @@ def random_chip(settings=None, device="rram", seed=0):
     plan = Plan(load_design("digits"), load_device(device, settings))
     counters = np.random.default_rng(seed).normal(0, 16, (plan.design.code_bits, plan.classes))
     return programmed_chip(plan, counters.round().clip(-32, 31).astype(int), seed)
+
+
+def with_part(build, name, **changes):
+    """A block's builder, with one of its parts changed."""
+
+    def broken(*arguments):
+        block = build(*arguments)
+        assert name in [part.name for part in block.parts]
+        return replace(block, parts=tuple(replace(p, **changes) if p.name == name else p for p in block.parts))
+
+    return broken
 
 
 def one_frame(bits):

@@ -2,33 +2,23 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from crossbars import IDEAL, SUBCIRCUIT, random_chip
+from crossbars import IDEAL, SUBCIRCUIT, random_chip, with_part
 
-from htmtwin.analog.corners import NOMINAL
+from htmtwin.analog.corners import NOMINAL, Corner
 from htmtwin.analog.crossbar import periphery, tile
 from htmtwin.analog.crossbar.benches import read_bench
 from htmtwin.analog.crossbar.tile import Tile
-from htmtwin.analog.netlist import Bench, Source, Transistor, flatten
+from htmtwin.analog.netlist import Bench, Resistor, Source, Transistor, flatten
 from htmtwin.analog.process import GENERIC
 from htmtwin.analog.spice import simulate
 from htmtwin.design.analog import Analog
 from htmtwin.sim.circuits.crossbar import ALL_CORNERS
+from htmtwin.sim.circuits.crossbar_power import idle_trial
 from htmtwin.sim.circuits.crossbar_trials import read_trial, write_trial
 
 SLOW, FAST = ALL_CORNERS[-2:]
 ROWS = (0, 40, 41, 130, 200, 255)
 LIVE = Tile(3, (5,), (0, 1), live=True)
-
-
-def with_part(build, name, **changes):
-    """A block's builder, with one of its parts changed."""
-
-    def broken(*arguments):
-        block = build(*arguments)
-        assert name in [part.name for part in block.parts]
-        return replace(block, parts=tuple(replace(p, **changes) if p.name == name else p for p in block.parts))
-
-    return broken
 
 
 @pytest.mark.parametrize(
@@ -77,7 +67,8 @@ def test_merging_the_idle_rows_changes_neither_code_nor_energy():
 def test_a_transistor_keeps_its_mismatch_in_every_bench():
     def shifts(chip, rows, classes):
         parts = flatten(read_bench(chip, Tile(2, rows, classes), rows).parts)
-        return {(*path, p.name): p.deviation for path, p in parts if isinstance(p, Transistor) and "idle" not in p.name}
+        drawn = {(*path, p.name): p.deviation for path, p in parts if isinstance(p, Transistor)}
+        return {place: deviation for place, deviation in drawn.items() if "idle" not in place[1]}
 
     few, more, other = shifts(random_chip(), (9,), (3,)), shifts(random_chip(), (1, 9), (0, 3)), random_chip(seed=1)
     assert few.items() < more.items()
@@ -86,11 +77,48 @@ def test_a_transistor_keeps_its_mismatch_in_every_bench():
 
 
 @pytest.mark.parametrize(
-    ("name", "changes"), [("reference1", {"ohms": 1e9}), ("connect0", {"gate": "vdd"}), ("up0", {"source": "vmid"})]
+    ("name", "changes"), [("reference1", {"ohms": 1e9}), ("connect0", {"gate": "0"}), ("up0", {"source": "middle"})]
 )
 def test_a_broken_converter_fails_its_read(monkeypatch, name, changes):
     monkeypatch.setattr(tile, "converter", with_part(periphery.converter, name, **changes))
     assert read_trial(random_chip(), Tile(0, ROWS, (0, 1, 2, 3)), ROWS, NOMINAL).comparison.mismatches
+
+
+def test_a_tile_holds_as_many_rows_as_a_window_has_pixels():
+    chip, rows = random_chip(), tuple(range(3, 255, 7))
+    finding = read_trial(chip, Tile(0, (0, *rows, 255), (1, 2)), rows[::-1], SLOW)
+    assert (len(rows), finding.comparison.passed) == (36, True), finding.comparison.first
+
+
+@pytest.mark.parametrize(
+    ("block", "name", "changes"),
+    [
+        (None, None, None),
+        ("power_switch", "header", {"gate": "vdd"}),
+        ("power_switch", "footer", {"gate": "vdd"}),
+        ("row_driver", "up", {"gate": "0"}),
+    ],
+)
+def test_a_tile_sleeps_between_reads_unless_something_stays_on(monkeypatch, block, name, changes):
+    if block:
+        broken = with_part(getattr(periphery, block), name, **changes)
+        monkeypatch.setattr(tile if block == "row_driver" else periphery, block, broken)
+    finding = idle_trial(random_chip(), Tile(0, ROWS[:1], (0, 1)), ROWS[:1], NOMINAL)
+    assert finding.comparison.passed == (block is None)
+    assert block or 0 < finding.details["idle_watts"] < 1e-6
+
+
+def test_the_middle_follows_the_read_rail_and_has_its_own_mismatch():
+    def middle(seed, share):
+        corner = Corner("read rail alone", rails=(("vread", share),))
+        bench = read_bench(random_chip(seed=seed), Tile(0, (), (0,)), (), corner)
+        waves = simulate(replace(bench, probes=("xtile0.middle", "xtile0.bridge"), stop_s=70e-9))
+        ohms = {part.name: part.ohms for _, part in flatten(bench.parts) if isinstance(part, Resistor)}
+        return waves.volts["xtile0.middle"][-1] / waves.volts["xtile0.bridge"][-1], ohms["upper"] / ohms["lower"]
+
+    (low, first), (high, second) = middle(0, 0.8), middle(1, 1.2)
+    assert (low, high) == pytest.approx((0.5, 0.5), abs=0.003)
+    assert 1e-5 < abs(first - second) < 0.01
 
 
 def test_write_verify_programs_a_users_subcircuit_at_the_slow_corner(tmp_path):

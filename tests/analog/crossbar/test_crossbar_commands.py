@@ -113,7 +113,8 @@ def test_eval_keeps_its_keys_and_variation_scores_the_same_chips(htmtwin):
 
 def test_variation_shows_the_default_values_that_are_refused(htmtwin, in_process):
     two_tile_model().save("two.npz")
-    done = htmtwin("variation", "--model", "two.npz", "--device", "rram-pulsed", "--vary", "converter_bits")
+    faint = ("--device", "rram-pulsed", "--set", "read_v=0.1", "--set", "g_min_us=12")
+    done = htmtwin("variation", "--model", "two.npz", *faint, "--vary", "converter_bits")
     assert done.status == 0, done.err
     assert "array.converter_bits=6 is refused" in done.out
 
@@ -127,7 +128,7 @@ def test_reproduce_puts_our_simulations_beside_the_published_chips(htmtwin, in_p
         _, found, golden = evaluate_on_chip(two_tile_model(), load_device(device))
         assert rows[f"sample: {row} {device}"] == pytest.approx(100 * found.accuracy)
         assert rows["sample: golden model"] == pytest.approx(100 * golden.accuracy)
-    assert rows["rram: time for an image"] == pytest.approx(480)
+    assert rows["rram: time for an image"] == pytest.approx(245)
     assert "Ours are simulations" in " ".join(done.json["notes"])
     assert Path(done.json["plot"]).is_file()
 

@@ -1,0 +1,36 @@
+"""What a crossbar draws between reads, and the check that it has powered down."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from htmtwin.analog.corners import Corner
+from htmtwin.analog.crossbar.benches import ASLEEP_S, read_bench, read_end_s
+from htmtwin.analog.crossbar.chip import Chip
+from htmtwin.analog.crossbar.cost import joules
+from htmtwin.analog.crossbar.tile import Tile
+from htmtwin.analog.spice import simulate
+from htmtwin.sim.circuits.checks import Check, compare_once
+from htmtwin.sim.circuits.jobs import Finding
+
+IDLE_SHARE = 0.01  # of the power in a read
+# ngspice's usual shortcuts leave an error in each transistor's current that is larger than its leakage.
+LEAKAGE_OPTIONS = "bypass=0"
+
+
+def check_power_down(idle_watts: float | None, read_watts: float | None) -> Check:
+    if idle_watts is None or read_watts is None:
+        return Check.failed("crossbar", "power between reads", "the tiles were not seen both asleep and awake")
+    reason = "the tiles do not power down: this is their idle power, in percent of a read's"
+    found = compare_once("idle power", reason, 0, 100 * idle_watts / read_watts, 100 * IDLE_SHARE)
+    return Check("crossbar", "power between reads", found)
+
+
+def idle_trial(chip: Chip, tile: Tile, active: Sequence[int], corner: Corner) -> Finding:
+    """Read a tile, and let it sleep. The details are its `idle_watts` from `ASLEEP_S` on, over as long again."""
+    bench, end_s = read_bench(chip, tile, active, corner, 2 * ASLEEP_S), read_end_s(chip.plan, active)
+    waves = simulate(replace(bench, options=f"{bench.options} {LEAKAGE_OPTIONS}"))
+    asleep_s = waves.time[waves.time >= end_s + ASLEEP_S][0]
+    idle_watts = joules(waves, asleep_s) / float(waves.time[-1] - asleep_s)
+    read_watts = (joules(waves, end_s - chip.plan.read_s) - joules(waves, end_s)) / chip.plan.read_s
+    check = replace(check_power_down(idle_watts, read_watts), details={"idle_watts": idle_watts})
+    return Finding([check], waves.seconds)
