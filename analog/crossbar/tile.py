@@ -41,6 +41,7 @@ from htmtwin.analog.netlist import (
 SIDES = LINES[:2]
 RAILS = ("vdd", "vgate", "vset", "vreset", "vread")
 LEAST_SIEMENS, LEAST_OHMS = 1e-9, 1e-2
+LEAST_FARADS = 2e-16  # a line's node without any does not converge beside a subcircuit device
 SHUNT_SHARE = 1e-3
 LARGEST_STEP_SHARE = 0.98  # of the way to a bound
 
@@ -163,7 +164,7 @@ def _column(chip: Chip, tile: Tile, label: int) -> list[Part]:
     for line in LINES:
         for before, row, after in zip((0, *stops), stops, (*stops[1:], None), strict=False):
             node = f"{line}{label}_{row}"
-            parts.append(Capacitor(node, node, GROUND, (row - before) * array.wire_farads))
+            parts.append(Capacitor(node, node, GROUND, max((row - before) * array.wire_farads, LEAST_FARADS)))
             if after is not None:
                 parts.append(
                     Resistor(node, node, f"{line}{label}_{after}", max((after - row) * array.wire_ohms, LEAST_OHMS))
