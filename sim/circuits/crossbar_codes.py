@@ -60,7 +60,7 @@ def read_codes(chip: Chip, tile: Tile, active: Sequence[int], actual: ArrayLike,
     level, noise = (
         each[tile.index, labels] for each in fast.levels(chip, [tile.index * plan.rows + r for r in active])
     )
-    expected, noise = rounded(plan, level), noise / corner.supply
+    expected, noise = rounded(plan, level), noise / corner.share("vread")
     stray = NOMINAL_STRAY if corner == NOMINAL else CORNER_STRAY
     # Switches that stray change the gain. The comparators are alike, so they may also share an offset.
     either_way = stray * SELECT_SHARE * np.abs(level - plan.zero_code) + noise

@@ -13,8 +13,6 @@ from htmtwin.sim.circuits.checks import Check, compare_once
 from htmtwin.sim.circuits.jobs import Finding
 
 IDLE_SHARE = 0.01  # of the power in a read
-# ngspice's usual shortcuts leave an error in each transistor's current that is larger than its leakage.
-LEAKAGE_OPTIONS = "bypass=0"
 
 
 def check_power_down(idle_watts: float | None, read_watts: float | None) -> Check:
@@ -26,9 +24,11 @@ def check_power_down(idle_watts: float | None, read_watts: float | None) -> Chec
 
 
 def idle_trial(chip: Chip, tile: Tile, active: Sequence[int], corner: Corner) -> Finding:
-    """Read a tile, and let it sleep. The details are its `idle_watts` from `ASLEEP_S` on, over as long again."""
-    bench, end_s = read_bench(chip, tile, active, corner, 2 * ASLEEP_S), read_end_s(chip.plan, active)
-    waves = simulate(replace(bench, options=f"{bench.options} {LEAKAGE_OPTIONS}"))
+    """Read a tile, and let it sleep. The details are its `idle_watts` from `ASLEEP_S` on, over as long again.
+
+    Its inner nodes are still settling then, as they are at full rate, so a longer sleep draws less.
+    """
+    waves, end_s = simulate(read_bench(chip, tile, active, corner, 2 * ASLEEP_S)), read_end_s(chip.plan, active)
     asleep_s = waves.time[waves.time >= end_s + ASLEEP_S][0]
     idle_watts = joules(waves, asleep_s) / float(waves.time[-1] - asleep_s)
     read_watts = (joules(waves, end_s - chip.plan.read_s) - joules(waves, end_s)) / chip.plan.read_s
