@@ -84,6 +84,7 @@ report: $(VENV) ## Write one HTML page from the runs under build/
 	@$(HTMTWIN) report $(ARGS)
 
 setup: $(EVERYTHING) ## Install every package and simulator
+	@$(HTMTWIN) setup sky130
 	@$(HTMTWIN) setup
 
 doctor: $(VENV) ## List each tool, its version and what it enables

@@ -1,5 +1,6 @@
 """Circuits as plain values: parts, subcircuits and test benches, with no simulator behind them."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -41,7 +42,12 @@ class Transistor:
 
     def drawn(self, process: Process) -> "Transistor":
         """With sizes that the process allows."""
-        return replace(self, length_um=max(self.length_um, process.transistor(self.kind, self.thick).min_length_um))
+        least, pieces = (
+            process.transistor(self.kind, self.thick),
+            max(1, math.ceil(self.width_um / process.max_width_um)),
+        )
+        length_um, width_um = max(self.length_um, least.min_length_um), max(self.width_um / pieces, least.min_width_um)
+        return replace(self, length_um=length_um, width_um=width_um, copies=self.copies * pieces)
 
 
 @dataclass(frozen=True)

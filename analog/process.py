@@ -1,27 +1,64 @@
-"""A manufacturing process: what the circuits need to know of its transistors, apart from their SPICE models."""
+"""A manufacturing process: what the circuits need to know of its transistors, and where their SPICE models are."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
+
+from htmtwin.analog.corners import THRESHOLD_SHIFT_V
+from htmtwin.arrays import Floats
 from htmtwin.design.analog import Transistors
+
+LEAST_SIEMENS_PER_UM = 1e-12
 
 
 @dataclass(frozen=True)
 class TransistorType:
-    """`name` is a model's, or a subcircuit's. A threshold's standard deviation is `mismatch_v_um` over √(W × L)."""
+    """`name` is a model's, or a subcircuit's. A threshold's standard deviation is `mismatch_v_um` over √(W × L).
+
+    Without `mismatch_v_um`, the subcircuit's own equations give the mismatch.
+    """
 
     name: str
     min_length_um: float
-    mismatch_v_um: float
+    mismatch_v_um: float | None
     subcircuit: bool = False
+    min_width_um: float = 0.0
+
+
+class ModelFile(NamedTuple):
+    """A library's section. What has been read of it is kept for as long as `read_at` stays the same."""
+
+    path: Path
+    section: str | None = None
+    read_at: int = 0
+
+
+class SwitchTable(NamedTuple):
+    """The conductance of an NMOS switch for each µm of its width, shaped (widths, gates, sources)."""
+
+    widths_um: Floats
+    gates_v: Floats
+    sources_v: Floats
+    siemens_per_um: Floats
+
+    def ohm_um(self, gate_v: float, source_v: float, width_um: float) -> float:
+        found = self.siemens_per_um
+        for at, grid in zip((width_um, gate_v, source_v), self[:3], strict=True):
+            shares = np.array([np.interp(at, grid, row) for row in np.eye(len(grid))])
+            found = np.tensordot(shares, found, 1)
+        return 1 / max(float(found), LEAST_SIEMENS_PER_UM)
 
 
 @dataclass(frozen=True)
 class Process:
     """The thin transistors run from `supply_v`, and the thick ones take up to `max_gate_v`.
 
-    Without a `library`, the models are the generic cards.
+    A process file gives the models of its `corners`, and ngspice measures its `switches`, thin and thick. Any other
+    process is the generic cards, with the thin ones from a whole `library` if there is one; a corner shifts them.
     """
 
     name: str
@@ -33,14 +70,15 @@ class Process:
     supply_v: float = 1.8
     max_gate_v: float = 5.0
     diffusion_um: float = 0.5  # the length of each drain and source
-    library: Path | None = None
-    section: str | None = None
+    max_width_um: float = math.inf  # a wider transistor is drawn as several
     unit: str = "m"
-    corners: tuple[str, ...] = ()
+    library: ModelFile | None = None
+    corners: Mapping[str, ModelFile] = field(default_factory=dict, compare=False)
+    switches: tuple[SwitchTable, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def corner_names(self) -> tuple[str, ...]:
-        return self.corners or ("typical", "slow", "fast")
+        return tuple(self.corners or THRESHOLD_SHIFT_V)
 
     @property
     def note(self) -> str:
@@ -52,7 +90,10 @@ class Process:
         return nmos if kind == "n" else pmos
 
     def switch_ohm_um(self, thick: bool, gate_v: float, source_v: float, width_um: float = math.inf) -> float:
-        """Resistance × width of the shortest NMOS as a switch, at the typical corner: a fit to the generic cards."""
+        """Resistance × width of the shortest NMOS as a switch, at the typical corner."""
+        if self.switches:
+            return self.switches[thick].ohm_um(gate_v, source_v, width_um)
+        # Fits to the generic cards, so that the fast model needs no ngspice for them.
         if thick:
             threshold_v = 0.67 + 0.6 * (math.sqrt(0.84 + source_v) - math.sqrt(0.84))
             return 720 + 3600 / (gate_v - source_v - threshold_v)
@@ -76,5 +117,5 @@ def process_of(keys: Transistors) -> Process:
         replace(GENERIC.nmos, name=name, min_length_um=keys.min_length_um, subcircuit=keys.kind == "subcircuit")
         for name in (keys.nmos, keys.pmos)
     )
-    library = Path(keys.library).expanduser().absolute() if keys.library else None
-    return replace(GENERIC, nmos=nmos, pmos=pmos, library=library, section=keys.section, unit=keys.unit)
+    library = ModelFile(Path(keys.library).expanduser().absolute(), keys.section) if keys.library else None
+    return replace(GENERIC, nmos=nmos, pmos=pmos, library=library, unit=keys.unit)

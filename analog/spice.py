@@ -1,7 +1,6 @@
 """The only module that uses PySpice (GPL-3): it writes a bench as a netlist and runs it in ngspice's library."""
 
 import functools
-import hashlib
 import logging
 import math
 import re
@@ -10,14 +9,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib import resources
 from typing import Any
 
 import numpy as np
 from PySpice.Spice.Netlist import Circuit, SubCircuit
 from PySpice.Spice.NgSpice.Shared import NgSpiceShared, ffi
 
-from htmtwin.analog.corners import MOBILITY_FACTOR, THRESHOLD_SHIFT_V
 from htmtwin.analog.devices.equations import equations
 from htmtwin.analog.netlist import (
     GROUND,
@@ -35,10 +32,9 @@ from htmtwin.analog.netlist import (
     Waves,
     flatten,
 )
-from htmtwin.analog.process import Process
+from htmtwin.analog.transistors import Models
 from htmtwin.arrays import Floats
 from htmtwin.errors import InputError
-from htmtwin.files import cache_folder, replacing
 from htmtwin.tools import ngspice_library
 
 STATE_FARADS = 1e-12
@@ -49,7 +45,9 @@ STEP_GROWTH = 0.25  # the longest step, as a share of the time since the sources
 # Gear, because the trapezoid rings on a state at its bound. The tolerances halve the run time and move no sampled
 # voltage by more than a few tens of microvolts.
 OPTIONS = "method=gear chgtol=1e-13 abstol=1e-9 vntol=1e-5 bypass=1 noinit"
-_TROUBLE = re.compile(r"error|too small|aborted|unknown subckt|could not find|can't find model|unable to find", re.I)
+_TROUBLE = re.compile(
+    r"error|too small|aborted|unknown subckt|could not find|can't find model|unable to find|netlist line", re.I
+)
 
 # PySpice logs ngspice's every note as an error, and warns of each ngspice newer than itself.
 logging.getLogger("PySpice").setLevel(logging.CRITICAL)
@@ -72,7 +70,7 @@ def netlist_text(bench: Bench, *, standalone: bool = False) -> str:
     lines = [
         str(writer.circuit).rstrip(),
         *writer.definitions,
-        _models(bench.process),
+        writer.models.text(),
         f".options {OPTIONS} temp={bench.temperature_c!r} {bench.options}".rstrip(),
         *([f".options seed={bench.noise.seed}"] if bench.noise else []),
         *(f".save v({node})" for node in dict.fromkeys(nodes)),
@@ -192,7 +190,7 @@ class _Writer:
     """Turns parts into PySpice elements, defining each distinct block once."""
 
     def __init__(self, bench: Bench) -> None:
-        self.bench, self.process = bench, bench.process
+        self.bench, self.models = bench, Models(bench.process, bench.process_corner)
         self.circuit = Circuit(bench.title)
         self.equations = equations(bench.analog.device)
         self.names: dict[Block, str] = {}
@@ -228,28 +226,15 @@ class _Writer:
                     into.C(part.name, part.a, part.b, f"{part.farads:.9g}")
 
     def _transistor(self, into: Any, part: Transistor) -> None:
-        process, corner = self.process, self.bench.process_corner
-        part, model = part.drawn(process), process.transistor(part.kind, part.thick)
-        um = 1e-6 if process.unit == "m" else 1.0
-        length, width, diffusion = part.length_um * um, part.width_um * um, process.diffusion_um * um
-        area, perimeter = width * diffusion, 2 * (width + diffusion)
-        sizes = {"w": width, "l": length, "ad": area, "as": area, "pd": perimeter, "ps": perimeter, "m": part.copies}
-        body, sign = (GROUND, 1) if part.kind == "n" else ("vdd", -1)
-        if part.thick:
-            self.definitions[_card("generic_thick.lib")] = None
-        mismatch_v = part.deviation * model.mismatch_v_um / math.sqrt(part.copies * part.width_um * part.length_um)
-        gate, shift_v = part.gate, sign * (part.shift_v + mismatch_v + THRESHOLD_SHIFT_V[corner])
-        if shift_v and (part.thick or process.library is None):
-            sizes |= {"delvto": shift_v, "mulu0": MOBILITY_FACTOR[corner]}
-        elif shift_v:  # a user's model may have no parameter for it
+        element, gate = self.models.element(part), part.gate
+        if element.gate_v:
             gate = f"{part.name}_gate"
-            into.V(gate, part.gate, gate, f"{shift_v:.6g}")
-        text = " ".join(f"{key}={value:.6g}" for key, value in sizes.items())
-        terminals = (part.drain, gate, part.source, part.body or body)
-        if model.subcircuit:
-            into.X(part.name, f"{model.name} {text}", *terminals)
+            into.V(gate, part.gate, gate, f"{element.gate_v:.6g}")
+        terminals = (part.drain, gate, part.source, part.body or (GROUND if part.kind == "n" else "vdd"))
+        if element.subcircuit:
+            into.X(f"m_{part.name}", f"{element.model} {element.parameters}", *terminals)
         else:
-            into.M(part.name, *terminals, model=model.name, raw_spice=text)
+            into.M(part.name, *terminals, model=element.model, raw_spice=element.parameters)
 
     def _memristor(self, into: Any, part: Memristor) -> None:
         moving, r_on, r_off = part.storage or not self.bench.frozen, f"{part.r_on:.9g}", f"{part.r_off:.9g}"
@@ -287,26 +272,6 @@ def _waveform(source: Source) -> str:
         return f"{source.points[0][1]:.9g}"
     pairs = [f"{seconds:.12g} {volts:.9g}" for seconds, volts in source.points]
     return "PWL(" + "\n+ ".join(" ".join(pairs[start : start + 6]) for start in range(0, len(pairs), 6)) + ")"
-
-
-@functools.cache
-def _card(name: str) -> str:
-    return (resources.files("htmtwin.analog") / name).read_text(encoding="ascii").rstrip()
-
-
-def _models(process: Process) -> str:
-    if (path := process.library) is None:
-        return _card("generic180.lib")
-    if not path.is_file():
-        raise InputError(f"analog.transistors.library: there is no file {path}")
-    if process.section and re.search(r"\s", str(path)):
-        # ngspice cuts a .lib path at its first space, even in quotes, but reads an .include whole.
-        stand_in = cache_folder() / "libraries" / f"{hashlib.sha256(bytes(path)).hexdigest()[:16]}.lib"
-        with replacing(stand_in) as partial:
-            partial.write_text(f'* Stands in for a path with a space.\n.include "{path}"\n', encoding="utf-8")
-        path = stand_in
-    include = f'.lib "{path}" {process.section}' if process.section else f'.include "{path}"'
-    return include + ("\n.options scale=1e-6" if process.unit == "um" else "")
 
 
 def _state_nodes(bench: Bench) -> dict[str, str]:
@@ -428,7 +393,7 @@ def _loaded(bench: Bench) -> Iterator[_Ngspice]:
     text, ngspice = netlist_text(bench), _ngspice()
     ngspice.trouble, ngspice.ramps = [], {}
     # Foundry libraries are written for this mode. Without it, each transistor gets a copy of every size bin's model.
-    ngspice.command("set ngbehavior=hsa" if bench.process.library else "unset ngbehavior")
+    ngspice.command("set ngbehavior=hsa" if bench.process.library or bench.process.corners else "unset ngbehavior")
     try:
         try:
             ngspice.load_circuit(text)

@@ -8,6 +8,8 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from htmtwin.install import FILES_ONLY
+
 ROOT = Path(__file__).parent.parent
 MAPPED = ("golden", "hdl", "sim", "analog")
 
@@ -37,4 +39,7 @@ def test_every_dependency_is_pinned_within_its_range():
     pins = {canonicalize_name(name): version for name, version in (line.split("==") for line in lines)}
     for listed in (project["dependencies"], *project["optional-dependencies"].values()):
         for requirement in map(Requirement, listed):
+            if requirement.name in FILES_ONLY:  # in requirements.txt, it would bring what it depends on
+                assert str(requirement.specifier).startswith("==")
+                continue
             assert requirement.name == "htmtwin" or pins[canonicalize_name(requirement.name)] in requirement.specifier

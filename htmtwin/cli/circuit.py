@@ -25,9 +25,8 @@ def add_device(parser: argparse.ArgumentParser, *, model: bool = True) -> None:
     )
     parser.add_argument(
         "--process",
-        choices=["generic"],
         metavar="NAME",
-        help="build that crossbar on the transistors of this process",
+        help="build that crossbar on the transistors of generic (the default), sky130 or a YAML process file",
     )
 
 
@@ -37,6 +36,7 @@ def circuit_from(args: argparse.Namespace, untrained: str | None = None, **more:
     A command that can train a crossbar itself names the design to use without a model in `untrained`.
     """
     from htmtwin.analog.crossbar.loading import load_device
+    from htmtwin.analog.process_files import load_process
     from htmtwin.circuits import Request
     from htmtwin.design.loading import load_design, parse_setting, with_keys
     from htmtwin.kinds import circuit_of
@@ -67,6 +67,7 @@ def circuit_from(args: argparse.Namespace, untrained: str | None = None, **more:
         raise InputError(f"--train is for a device that learns in place, but {device.name} is programmed")
     frames = {name: getattr(args, name) for name in ("data", "train", "test", "seed")}
     folder = partial(out_folder, args)
+    more["process"] = load_process(args.process or "generic")
     return circuit, Request(design=design, model=model, device=device, folder=folder, **frames, **more)
 
 
