@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from htmtwin.arrays import Ints
+from htmtwin.arrays import Floats, Ints
 from htmtwin.design import PipelineDesign, RecognizerDesign, require_kind
 from htmtwin.golden.checks import check_frames, check_labels
 from htmtwin.golden.normaliser import core_frames
@@ -62,6 +62,6 @@ def class_scores(design: PipelineDesign, pipeline: RecognizerPipeline, frames: I
     return np.vstack([pipeline.scores(core_frames(design, batch)) for batch in batches])
 
 
-def probabilities(design: RecognizerDesign, scores: Ints) -> NDArray[np.float64]:
+def probabilities(design: RecognizerDesign, scores: Ints | Floats) -> NDArray[np.float64]:
     """A softmax of the scores in units of the margin."""
     return np.asarray(softmax(scores * (SHARPNESS / design.memory.margin), axis=1))
