@@ -1,30 +1,35 @@
-"""Area in a standard-cell library, from Yosys, and power and timing, from OpenSTA. Both are before layout."""
+"""Verilog mapped by Yosys to the cells of a Liberty file, with each RAM left as a macro."""
 
 import gzip
+import itertools
 import json
-import re
-import shutil
 import zlib
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from htmtwin import tools
+import numpy as np
+
 from htmtwin.arrays import Ints
-from htmtwin.design import PipelineDesign
 from htmtwin.errors import InputError
 from htmtwin.files import write_text
 from htmtwin.hdl import yowasp
-from htmtwin.hdl.export import TOP, verilog_text
+from htmtwin.hdl.export import TOP
+from htmtwin.hdl.synth.liberty import Cell, Library
 from htmtwin.hdl.synth.workspace import workspace
-from htmtwin.hdl.top import build_interface
+from htmtwin.hdl.verilog.modules import Verilog
+from htmtwin.hdl.verilog.rams import Ram
 from htmtwin.progress import announce
 
-OUTPUTS = (f"{TOP}.v", "gates.v", "yosys.ys", "yosys.log", "cells.json", "sta.tcl", "sta.log")
-DEFAULT_CLOCK_MHZ = 100.0
-INPUT_ACTIVITY = 0.1
-MAX_STATE_BITS = 1 << 17
+OUTPUTS = (f"{TOP}.v", "gates.v", "yosys.ys", "yosys.log", "cells.json")
+LOW, HIGH = 0, 1  # the nets of the two constants
+SMALLEST_MACRO_BITS = 256  # fewer take less room as flip-flops than a macro's periphery does
+FEWEST_GATED = 4  # flip-flops that share an enable
+CLOCK_GATE = "htm_clock_gate"
+CLOCK_GATE_MODULE = f"(* blackbox *) module {CLOCK_GATE}(input clk, input en, output gated); endmodule\n"
 
 INVERTER_SCRIPT = """read_verilog <<END
 module inverter(input a, output y); assign y = ~a; endmodule
@@ -36,96 +41,135 @@ tee -o inverter.json stat -json"""
 
 YOSYS_SCRIPT = f"""read_liberty -lib cells.lib
 read_verilog {TOP}.v
+blackbox {CLOCK_GATE} {{macros}}
 hierarchy -top {TOP}
+delete -port {TOP}/trace_*
 proc
+opt -hier -purge
 memory
-techmap
+wreduce
+alumacc
 opt -fast -purge
+techmap
+opt -fast -hier -purge
+# With its reset folded into its enable, a register that has both can be gated too.
+dffunmap -srst-only
+opt_merge
+clockgate -pos {CLOCK_GATE} en:clk:gated -min_net_size {FEWEST_GATED}
+dfflegalize -cell $_DFF_P_ x
 dfflibmap -liberty cells.lib
 abc -liberty cells.lib -constr driver.txt -script +strash;&get,-n;&nf;&put;topo;buffer,-p;upsize;dnsize
 setundef -zero
 splitnets
 opt_clean -purge
 check -assert -mapped
-tee -o cells.json stat -json -liberty cells.lib
-# OpenSTA cannot read every name that Yosys makes.
+# Each cell gets a name, to which flattening adds its module's path. OpenSTA cannot read every wire's name.
+rename -enumerate
+flatten -noscopeinfo
 rename -hide w:* i:* o:* %u %d
-write_verilog -noattr -noexpr -nohex -nodec -simple-lhs gates.v"""
-
-STA_SCRIPT = """read_liberty cells.lib
-read_verilog gates.v
-link_design {top}
-set_cmd_units -time ns
-create_clock -name clk -period {period} [get_ports clk]
-set_power_activity -input -activity {activity}
-report_checks -digits 3
-report_worst_slack -digits 3
-report_power -digits 4
-"""
+opt_clean -purge
+tee -o cells.json stat -json -liberty cells.lib
+write_verilog -noattr -noexpr -nohex -nodec -simple-lhs gates.v
+json -o gates.json {TOP}"""
 
 
 @dataclass(frozen=True)
-class Gates:
-    """A design in standard cells, its memories in flip-flops. Areas are in the library's unit, by convention µm².
+class Instances:
+    """Instances of one cell: the net on each pin of each, and the module that each is in."""
 
-    `blocks` gives each module's own area. Without OpenSTA there is no power or Fmax.
+    cell: Cell
+    nets: dict[str, Ints]
+    modules: Ints
+
+    def __len__(self) -> int:
+        return len(self.modules)
+
+    def take(self, which: Any) -> "Instances":
+        return Instances(self.cell, {pin: nets[which] for pin, nets in self.nets.items()}, self.modules[which])
+
+
+@dataclass(frozen=True)
+class RamInstance:
+    ram: Ram
+    nets: dict[str, Ints]
+    module: int
+
+
+@dataclass(frozen=True)
+class Netlist:
+    """Flat, with numbered nets. `enables` gives for each clock net the net that lets it pulse.
+
+    `modules` are the paths of the modules and macros, the top's first.
+    A clock gate is a latch and an AND, which not every library has. It stands here as a flip-flop, which costs as much.
     """
 
-    library: str
-    area_um2: float
-    cells: int
-    blocks: dict[str, float]
-    clock_mhz: float
-    power_w: float | None = None
-    fmax_mhz: float | None = None
+    library: Library
+    nets: int
+    ports: dict[str, Ints]
+    inputs: Ints
+    instances: list[Instances]
+    rams: list[RamInstance]
+    enables: dict[int, int]
+    modules: list[str]
 
-    def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
+    @property
+    def flip_flops(self) -> list[Instances]:
+        return [each for each in self.instances if each.cell.clock]
+
+    @cached_property
+    def gates_in_order(self) -> list[Instances]:
+        """All but the flip-flops, in groups that depend only on earlier groups."""
+        waiting, ordered = [each for each in self.instances if not each.cell.clock], []
+        known = np.ones(self.nets, dtype=bool)
+        for each in waiting:
+            known[[each.nets[pin] for pin in each.cell.outputs]] = False
+        while waiting:
+            ready = [
+                known[[np.full(len(each), LOW), *(each.nets[pin] for pin in each.cell.inputs)]].all(axis=0)
+                for each in waiting
+            ]
+            level = [each.take(which) for each, which in zip(waiting, ready, strict=True) if which.any()]
+            if not level:
+                raise InputError("the design has a combinational loop, so it has no timing or activity")
+            for each in level:
+                known[[each.nets[pin] for pin in each.cell.outputs]] = True
+            waiting = [each.take(~which) for each, which in zip(waiting, ready, strict=True) if not which.all()]
+            ordered += level
+        return ordered
 
 
-def map_to_cells(
-    design: PipelineDesign,
-    liberty: Path,
-    out: Path,
-    state: Mapping[str, Ints] | None = None,
-    clock_mhz: float | None = None,
-) -> Gates:
-    """Map a design's exported Verilog to a Liberty file's cells, leaving the netlist and the reports in `out`."""
-    _refuse_unmappable(design, liberty, state)
+def macros_of(verilog: Verilog) -> list[Ram]:
+    """The memories that become macros. The others become flip-flops or, if they are ROMs, logic."""
+    return [ram for ram in verilog.contents.rams if ram.clocked and ram.bits >= SMALLEST_MACRO_BITS]
+
+
+def map_to_cells(verilog: Verilog, liberty: Path, out: Path) -> Netlist:
+    """Map an `htm_top` without power-up values, less its trace outputs. The netlist and reports are left in `out`."""
+    text, macros = _read(liberty), {ram.module: ram for ram in macros_of(verilog)}
     with workspace(out, OUTPUTS) as folder:
-        _copy_library(liberty, folder / "cells.lib")
-        write_text(folder / f"{TOP}.v", verilog_text(design, power_up=False))
+        (folder / "cells.lib").write_bytes(text)
+        write_text(folder / f"{TOP}.v", verilog.text + CLOCK_GATE_MODULE)
         announce(f"Mapping to the cells of {liberty.name}")
         try:
             # ABC buffers a flip-flop's output, however many cells it feeds, only if told of a cell that drives it.
             write_text(folder / "driver.txt", f"set_driving_cell {_inverter(folder)}\nset_load 0\n")
-            yowasp.yosys(YOSYS_SCRIPT, folder)
+            library = Library(liberty.name, text.decode("latin-1"))
+            yowasp.yosys(YOSYS_SCRIPT.format(macros=" ".join(macros)), folder)
         except yowasp.ToolFailed as failure:
             raise InputError(f"Yosys could not map to {liberty}: {failure.reason}") from None
-        report = json.loads((folder / "cells.json").read_text())
-        if not (whole := report["design"]).get("area"):
-            raise InputError(f"{liberty} gives its cells no area")
-        gates = Gates(
-            liberty.name, whole["area"], whole["num_cells"], _own_areas(report), clock_mhz or DEFAULT_CLOCK_MHZ
-        )
-        return _analyse(gates, sta, folder) if (sta := shutil.which("sta")) else gates
+        netlist = _netlist(json.loads((folder / "gates.json").read_text())["modules"][TOP], library, macros)
+    if not any(each.cell.area for each in netlist.instances):
+        raise InputError(f"{liberty} gives its cells no area")
+    return netlist
 
 
-def _refuse_unmappable(design: PipelineDesign, liberty: Path, state: Mapping[str, Ints] | None) -> None:
+def _read(liberty: Path) -> bytes:
     if not liberty.is_file():
         raise InputError(f"there is no Liberty file {liberty}")
-    if state is not None:
-        raise InputError("standard cells cannot start from a model; leave it out, and load it through the control port")
-    if (bits := sum(array.addresses.size * array.bits for array in build_interface(design).state)) > MAX_STATE_BITS:
-        raise InputError(f"the design learns {bits:,} bits, past the limit of {MAX_STATE_BITS:,} for flip-flop memory")
-
-
-def _copy_library(liberty: Path, copy: Path) -> None:
-    with (gzip.open if liberty.suffix.lower() == ".gz" else open)(liberty, "rb") as source, copy.open("wb") as sink:
-        try:
-            shutil.copyfileobj(source, sink)
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise InputError(f"{liberty} cannot be unpacked: {error}") from None
+    try:
+        return gzip.decompress(liberty.read_bytes()) if liberty.suffix.lower() == ".gz" else liberty.read_bytes()
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{liberty} cannot be unpacked: {error}") from None
 
 
 def _inverter(folder: Path) -> str:
@@ -133,37 +177,32 @@ def _inverter(folder: Path) -> str:
     return str(min(json.loads((folder / "inverter.json").read_text())["design"]["num_cells_by_type"]))
 
 
-def _own_areas(report: dict[str, Any]) -> dict[str, float]:
-    """Yosys counts a module's children in its area."""
-    modules = {name.lstrip("\\"): module for name, module in report["modules"].items()}
-    areas = {}
-    for name, module in modules.items():
-        children = (
-            modules[cell].get("area", 0) * n for cell, n in module["num_cells_by_type"].items() if cell in modules
-        )
-        if own := round(module.get("area", 0) - sum(children), 3):
-            areas[name.removeprefix(f"{TOP}_").removeprefix("core_")] = own
-    return areas
+def _netlist(top: Mapping[str, Any], library: Library, macros: Mapping[str, Ram]) -> Netlist:
+    numbers = itertools.count(HIGH + 1)
+    net_of: dict[Any, int] = defaultdict(numbers.__next__, {"0": LOW, "x": LOW, "z": LOW, "1": HIGH})
+    modules: dict[str, int] = defaultdict(itertools.count(1).__next__, {"": 0})
+    ports = {name: np.array([net_of[bit] for bit in port["bits"]]) for name, port in top["ports"].items()}
+    by_type: dict[str, list[tuple[int, dict[str, int]]]] = defaultdict(list)
+    rams = []
+    for name, cell in top["cells"].items():
+        if ram := macros.get(cell["type"]):
+            nets = {pin: np.array([net_of[bit] for bit in bits]) for pin, bits in cell["connections"].items()}
+            rams.append(RamInstance(ram, nets, modules[name]))
+        else:
+            pins = {pin: net_of[bits[0]] for pin, bits in cell["connections"].items() if bits}
+            by_type[cell["type"]].append((modules[name.rpartition(".")[0]], pins))
 
-
-def _analyse(gates: Gates, sta: str, folder: Path) -> Gates:
-    period_ns = 1000 / gates.clock_mhz
-    (folder / "gates.v").write_text((folder / "gates.v").read_text().replace(" signed ", " "))  # OpenSTA 2.0 refuses it
-    write_text(folder / "sta.tcl", STA_SCRIPT.format(top=TOP, period=period_ns, activity=INPUT_ACTIVITY))
-    log = tools.run([Path(sta).absolute(), "-no_init", "-no_splash", "-exit", "sta.tcl"], cwd=folder).stdout
-    write_text(folder / "sta.log", log)
-    power_w, slack_ns = read_sta_log(log)
-    return replace(gates, power_w=power_w, fmax_mhz=round(1000 / (period_ns - slack_ns), 2))
-
-
-def read_sta_log(log: str) -> tuple[float, float]:
-    """Total power in W and worst slack in ns. OpenSTA goes on after an error, so any complaint voids both."""
-    number = r"(-?\d[\d.]*(?:e[-+]\d+)?)"
-    power = re.search(rf"^Total(?: +\S+){{3}} +{number}", log, re.MULTILINE)
-    slack = re.search(rf"^worst slack (?:max )?{number}", log, re.MULTILINE)
-    error = re.search(r"^Error.*|^Warning.*gates\.v.*", log, re.MULTILINE)
-    if error or not power or not slack:
-        raise InputError(
-            f"OpenSTA could not analyse the netlist with this library: {error[0] if error else log[-500:]}"
-        )
-    return float(power[1]), float(slack[1])
+    gates, clock = by_type.pop(CLOCK_GATE, []), int(ports["clk"][0])
+    enables = {clock: HIGH} | {pins["gated"]: pins["en"] for _, pins in gates}
+    instances = []
+    for cell in map(library.cell, by_type):
+        rows = by_type[cell.name]
+        if cell.clock:
+            tied = {pin: net for pin in cell.data if (net := max(pins[pin] for _, pins in rows)) <= HIGH}
+            rows += [(at, {**dict.fromkeys(cell.data, pins["en"]), **tied, cell.clock: clock}) for at, pins in gates]
+            gates = []
+        every = (*cell.inputs, *cell.outputs)
+        nets = {pin: np.array([pins[pin] if pin in pins else next(numbers) for _, pins in rows]) for pin in every}
+        instances.append(Instances(cell, nets, np.array([module for module, _ in rows])))
+    inputs = np.concatenate([ports[name] for name, port in top["ports"].items() if port["direction"] == "input"])
+    return Netlist(library, next(numbers), ports, inputs, instances, rams, enables, list(modules))

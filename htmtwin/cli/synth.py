@@ -8,21 +8,27 @@ from typing import TYPE_CHECKING, Any
 
 from htmtwin.cli.common import Outcome, add_out, count, out_folder, save_result, text_table
 from htmtwin.cli.cores import add_core, folder_name, wants_words
-from htmtwin.cli.hardware import subject_from, workload_from
+from htmtwin.cli.hardware import Subject, subject_from, workload_from
 from htmtwin.cli.words import word_check_from
 from htmtwin.errors import InputError
 
 if TYPE_CHECKING:
+    from htmtwin.data.frames import Workload
     from htmtwin.hdl.synth.flow import Synthesis
-    from htmtwin.hdl.synth.standard_cells import Gates
-    from htmtwin.hdl.synth.targets import Target
-    from htmtwin.sim.build import SimulatorName
     from htmtwin.sim.result import CheckResult
 
 TARGET_HELP = (
     "ecp5-25k (default), -12k, -45k, -85k; ice40-up5k, -hx1k, -hx8k; "
-    "with --no-route also AMD's xc7a15t, xc7a35t, xc7a100t, xc7a200t, xc7z010, xc7z020"
+    "for counts alone, AMD's xc7a15t, xc7a35t, xc7a100t, xc7a200t, xc7z010, xc7z020"
 )
+CELL_COLUMNS = {
+    "area_um2": ("Area, mm²", 1e-6),
+    "frame_j": ("A frame, nJ", 1e9),
+    "training_frame_j": ("Training, nJ", 1e9),
+    "power_w": ("Busy, mW", 1e3),
+    "idle_w": ("Idle, mW", 1e3),
+    "leakage_w": ("Leakage, µW", 1e6),
+}
 
 
 def megahertz(text: str) -> float:
@@ -38,117 +44,98 @@ def add_stream_bits(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--stream-bits", type=int, choices=(32, 64), help=summary)
 
 
+def add_cells(parser: argparse.ArgumentParser, summary: str) -> None:
+    parser.add_argument("--liberty", type=Path, metavar="FILE", help=summary)
+    parser.add_argument(
+        "--rams", type=Path, metavar="CSV", help="its RAM macros' costs (default: SRAM22's, for sky130)"
+    )
+
+
 def configure(parser: argparse.ArgumentParser) -> None:
     add_core(parser, "word")
     parser.add_argument("--chained", action="store_true", help="with --words, take the recognizer too")
-    parser.add_argument("--target", default="ecp5-25k", help=TARGET_HELP)
+    parser.add_argument("--target", help=TARGET_HELP)
     parser.add_argument("--mhz", type=megahertz, help="the clock to aim for; missing it exits with 1")
     parser.add_argument("--no-route", action="store_true", help="stop after Yosys: resources, but no clock or speed")
     parser.add_argument("--check-netlist", action="store_true", help="put the synthesized netlist through the bench")
     parser.add_argument("--corners", type=count, metavar="N", help="its rounds of random traffic, as for sim")
     parser.add_argument("--axi-lite", action="store_true", help="include the register block, counted apart")
     add_stream_bits(parser)
-    parser.add_argument("--liberty", type=Path, metavar="FILE", help="also give area and power in these standard cells")
+    add_cells(parser, "also give area, energy and Fmax in these standard cells")
+    parser.add_argument("--no-fpga", action="store_true", help="give only the figures of --liberty")
     parser.add_argument("--simulator", choices=("icarus", "fast"), type=str.lower, help="default: fast, if installed")
     add_out(parser, folder_name)
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from htmtwin import tools
-    from htmtwin.hdl.synth.flow import DoesNotFit, refuse_early
-    from htmtwin.hdl.synth.targets import find_target
+    from htmtwin.experiments.synthesis import Job, measure_design, measure_words
+    from htmtwin.hdl.synth.flow import DoesNotFit
+    from htmtwin.hdl.synth.targets import DEFAULT_TARGET, find_target
 
-    target = find_target(args.target)
-    refuse_early(target, not args.no_route)
-    if args.chained and not args.words:
-        raise InputError("--chained puts the word stage behind the recognizer; give --words too")
-    if args.check_netlist and not target.family.sites:
-        raise InputError(f"there are no models of {target.name}'s cells, so its netlist cannot be checked")
-    simulator: SimulatorName = args.simulator or ("fast" if tools.find(tools.VERILATOR) else "icarus")
-    tools.require(tools.VERILATOR if simulator == "fast" else tools.ICARUS)
+    _refuse_conflicts(args)
+    options = not args.no_route, args.mhz, args.seed, args.simulator, args.check_netlist, args.corners
+    job = Job(find_target(args.target or DEFAULT_TARGET), *options)
+    job, cells = job if args.no_fpga else job.checked(), None
     try:
-        return (_word_stage if wants_words(args) else _design)(args, target, simulator)
+        if wants_words(args):
+            measured = measure_words(*word_check_from(args, chained=args.chained), job, out_folder(args))
+        else:
+            subject = subject_from(args)
+            workload, out = workload_from(args, subject), out_folder(args)
+            cells = args.liberty and _measure_cells(args, subject, workload, out)
+            if args.no_fpga:
+                return _outcome(args, {"passed": _meets_clock(args, cells), "checks": {}}, [], cells)
+            wrappers = {"axi_lite": args.axi_lite, "stream_bits": args.stream_bits}
+            measured = measure_design(subject.design, workload, subject.state, job, out, **wrappers)
     except DoesNotFit as error:
         assert error.counts is not None
-        raise _leave_counts(args, error.counts, error) from None
-
-
-def _design(args: argparse.Namespace, target: "Target", simulator: "SimulatorName") -> Outcome:
-    from htmtwin.experiments.synthesis import count_cycles
-    from htmtwin.hdl.synth.flow import synthesize
-    from htmtwin.hdl.synth.standard_cells import map_to_cells
-    from htmtwin.sim.netlist import check_netlist
-
-    subject = subject_from(args)
-    design, state, workload, out = subject.design, subject.state, workload_from(args, subject), out_folder(args)
-    gates = args.liberty and map_to_cells(design, args.liberty, out / "standard-cells", state, args.mhz)
-    settings = {"route": not args.no_route, "clock_mhz": args.mhz, "seed": args.seed}
-    found = synthesize(
-        design, target.name, out, state, axi_lite=args.axi_lite, stream_bits=args.stream_bits, **settings
+        if not cells or args.target or args.check_netlist:
+            raise _leave_counts(args, error.counts, cells, error) from None
+        # Nobody asked for this part, so it takes nothing from the standard cells' figures.
+        result = {"passed": _meets_clock(args, cells), **error.counts.as_dict(), "checks": {}}
+        return _outcome(args, result, [_resources(error.counts), "", f"FPGA      {error}", ""], cells)
+    found, verdicts = measured.synthesis, (_verdict(*each, args.words) for each in measured.checks.items())
+    return _outcome(
+        args, measured.as_dict(), [_resources(found), "", *_speeds(found, measured.speeds), *verdicts], cells
     )
-    _require_fit(args, found)
-    cycles = count_cycles(design, workload, state, simulator)
-    checks = {"Verilog": cycles.simulation}
-    if args.check_netlist:
-        checks["Netlist"] = check_netlist(design, found, workload, out, state, simulator, args.seed, args.corners)
-    return _outcome(args, found, cycles.at(found.fmax_mhz), checks, gates)
 
 
-def _word_stage(args: argparse.Namespace, target: "Target", simulator: "SimulatorName") -> Outcome:
-    from htmtwin.experiments.synthesis import synthesize_words, word_speeds
-    from htmtwin.sim.netlist import netlist_options
-    from htmtwin.sim.run import check_verilog
-
-    if args.axi_lite or args.stream_bits or args.liberty:
+def _refuse_conflicts(args: argparse.Namespace) -> None:
+    if args.chained and not args.words:
+        raise InputError("--chained puts the word stage behind the recognizer; give --words too")
+    if args.words and (args.axi_lite or args.stream_bits or args.liberty):
         raise InputError("--axi-lite, --stream-bits and --liberty cannot go with --words")
-    (core, workload), out = word_check_from(args, chained=args.chained), out_folder(args)
-    found = synthesize_words(core, target, out, route=not args.no_route, clock_mhz=args.mhz, seed=args.seed)
-    _require_fit(args, found)
-    simulation, speeds = word_speeds(core, workload, simulator, found.fmax_mhz)
-    checks = {"Verilog": simulation}
-    if args.check_netlist:
-        options = netlist_options(core.max_stall_cycles, args.seed, args.corners)
-        checks["Netlist"] = check_verilog(
-            core, workload, out, simulator=simulator, verilog=found.netlist, options=options
-        )
-    return _outcome(args, found, speeds, checks)
+    if (args.rams or args.no_fpga) and not args.liberty:
+        raise InputError("--rams and --no-fpga are for standard cells; give --liberty too")
+    if args.no_fpga and (args.target or args.check_netlist or args.axi_lite or args.stream_bits):
+        raise InputError("--target, --check-netlist, --axi-lite and --stream-bits cannot go with --no-fpga")
 
 
-def _outcome(
-    args: argparse.Namespace,
-    found: "Synthesis",
-    speeds: dict[str, Any],
-    checks: "dict[str, CheckResult]",
-    gates: "Gates | None" = None,
-) -> Outcome:
-    too_slow = bool(args.mhz and found.fmax_mhz and found.fmax_mhz < args.mhz)
-    result = {
-        "passed": all(check.passed for check in checks.values()) and not too_slow,
-        **found.as_dict(),
-        **speeds,
-        "checks": {name.lower(): check.as_dict() for name, check in checks.items()},
-        "standard_cells": gates and gates.as_dict(),
-        "out": args.folder,
-    }
-    lines = [_resources(found), "", *_speeds(found, result), *(_verdict(*each, args.words) for each in checks.items())]
-    lines += _standard_cells(gates) if gates else []
-    return Outcome(result, "\n".join([*lines, f"Files     {args.folder}"]), result["passed"])
+def _measure_cells(args: argparse.Namespace, subject: Subject, workload: "Workload", out: Path) -> dict[str, Any]:
+    from htmtwin.experiments.standard_cells import measure_gates
+
+    settings = {"rams": args.rams, "clock_mhz": args.mhz, "seed": args.seed}
+    return measure_gates(
+        subject.design, workload, args.liberty, out / "standard-cells", subject.state, **settings
+    ).as_dict()
 
 
-def _require_fit(args: argparse.Namespace, found: "Synthesis") -> None:
-    from htmtwin.hdl.synth.flow import too_large
-
-    if found.exhausted:
-        raise _leave_counts(args, found, too_large(found.target, found.usage))
+def _meets_clock(args: argparse.Namespace, cells: Any) -> bool:
+    return not (args.mhz and cells["fmax_mhz"] and cells["fmax_mhz"] < args.mhz)
 
 
-def _leave_counts(args: argparse.Namespace, found: "Synthesis", error: InputError) -> InputError:
+def _outcome(args: argparse.Namespace, result: dict[str, Any], lines: list[str], cells: Any) -> Outcome:
+    text = "\n".join([*lines, *(_standard_cells(cells) if cells else ()), f"Files     {args.folder}"])
+    return Outcome({**result, "standard_cells": cells, "out": args.folder}, text, result["passed"])
+
+
+def _leave_counts(args: argparse.Namespace, found: "Synthesis", cells: Any, error: InputError) -> InputError:
     """A design that does not fit is an error, but what it needs is worth knowing."""
     from htmtwin.progress import announce
 
-    announce(_resources(found))
-    result = {"passed": False, "error": str(error), **found.as_dict(), "out": args.folder}
-    save_result(args, Outcome(result, "", passed=False), shlex.join(["htmtwin", *args.argv]))
+    outcome = _outcome(args, {"passed": False, "error": str(error), **found.as_dict()}, [_resources(found)], cells)
+    announce(outcome.text)
+    save_result(args, outcome, shlex.join(["htmtwin", *args.argv]))
     return InputError(f"{error}. Its counts are in {args.folder / 'result.json'}")
 
 
@@ -163,14 +150,18 @@ def _resources(found: "Synthesis") -> str:
     return text_table((found.target.part, "LUTs", "Flip-flops", "Block RAMs", "DSP blocks"), table)
 
 
-def _standard_cells(gates: "Gates") -> list[str]:
-    power = "needs OpenSTA (`sta`) on PATH"
-    if gates.power_w is not None:
-        power = (
-            f"{gates.power_w * 1000:,.1f} mW at {gates.clock_mhz:g} MHz; Fmax {gates.fmax_mhz:.0f} MHz before layout"
-        )
-    area = f"{gates.area_um2:,.0f} µm² in {gates.cells:,} cells of {gates.library}, memories as flip-flops"
-    return [f"Area      {area}", f"Power     {power}"]
+def _standard_cells(cells: dict[str, Any]) -> list[str]:
+    columns = {key: column for key, column in CELL_COLUMNS.items() if cells[key] is not None}
+    names = {"logic": f"{cells['cells']:,} cells", "clock": "clock", "rams": f"{len(cells['rams'])} RAM macros"}
+    rows = {names[part]: figures for part, figures in cells["parts"].items()} | {"all": cells}
+    table = [(name, *(f"{row[key] * scale:,.3f}" for key, (_, scale) in columns.items())) for name, row in rows.items()]
+    lines = ["", text_table((cells["library"], *(heading for heading, _ in columns.values())), table), ""]
+    if fmax := cells["fmax_mhz"]:
+        outcome, path = "meets" if fmax >= cells["clock_mhz"] else "MISSES", " to ".join(cells["critical_path"])
+        lines.append(f"Cells     {fmax:.0f} MHz before layout, which {outcome} {cells['clock_mhz']:g} MHz; {path}")
+    frames = f"{cells['training_frames']} training and {cells['frames']} test frames"
+    lines += [f"Activity  {frames} in the gates, whose results agree with golden", f"RAMs      {cells['ram_macros']}"]
+    return lines + [f"Note      {note}" for note in cells["notes"]]
 
 
 def _speeds(found: "Synthesis", result: dict[str, Any]) -> list[str]:

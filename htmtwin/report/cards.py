@@ -158,14 +158,16 @@ def _decimals(value: float | None) -> str:
 def _resources(result: Result) -> Iterator[Element]:
     rows: list[tuple[str, list[str], list[float | None]]] = []
     for key, name in RESOURCES.items():
-        if held := result["capacity"].get(key):
+        if held := result.get("capacity", {}).get(key):
             used = result[key]
             rows.append((name, [text(used), text(held), f"{used / held:.1%}"], [used / held]))
-    yield Bars(f"On {result['target']}", ["used", "of", "share"], ["used"], rows)
+    if rows:
+        yield Bars(f"On {result['target']}", ["used", "of", "share"], ["used"], rows)
     if result.get("fmax_mhz") and result["fmax_mhz"] < result["clock_mhz"]:
         yield Note(f"It misses the {result['clock_mhz']:g} MHz that it was routed for.")
     if cells := result.get("standard_cells"):
-        yield table_of("Standard cells", [cells])
+        plain = ({"figure": key, "value": value} for key, value in cells.items() if not isinstance(value, dict))
+        yield table_of("Standard cells", [row for row in plain if row["value"]])
     yield from _checks(result)
 
 

@@ -88,11 +88,12 @@ def test_a_design_that_does_not_fit_names_the_resource_and_leaves_its_counts(htm
 
 
 def test_amd_parts_are_counted_but_not_routed(htmtwin):
-    assert "add --no-route" in htmtwin("synth", "small.yaml", "--target", "XC7A35T").err
     assert (
         "cannot be checked" in htmtwin("synth", "small.yaml", "--target", "a35t", "--no-route", "--check-netlist").err
     )
-    found = htmtwin("synth", "small.yaml", "--target", "xc7a35t", "--no-route", "--json", *INPUTS).json
+    done = htmtwin("synth", "small.yaml", "--target", "XC7A35T", "--json", *INPUTS)
+    found = done.json
+    assert "counts but no Fmax" in done.err
     assert (found["passed"], found["fmax_mhz"], found["capacity"]["luts"]) == (True, None, 20_800)
     assert found["flip_flops"] == found["cells"]["FDRE"] + found["cells"].get("FDSE", 0) > 100
     assert found["luts"] > found["cells"]["LUT6"] > 0

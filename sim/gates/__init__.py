@@ -1,0 +1,1 @@
+"""Running frames through a netlist of standard cells, to count what toggles."""
