@@ -23,6 +23,7 @@ _QUANTITY = re.compile(
     r"([-+−]?[.,]?\d(?:[\d.,'’]|\s(?=\d{3}\b))*(?:[eE][-+]?\d+)?|inf\b)\s*([^\W\d_]*)", re.IGNORECASE
 )
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(?:[^\d{mark}]\d*)?") for mark in ".,"}
+_PLAIN = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?", re.ASCII)
 _EMPTY, _NUMBER, _CODE, _WORD = range(4)
 
 
@@ -95,26 +96,38 @@ def _blocks(table: Table, where: str, size: int, *, whole: bool) -> Iterator[lis
         lines, rows = [line for line, _ in block], [cells for _, cells in block]
         check_limit(where, len(rows) * max(map(len, rows)), MAX_CELLS, "cells")
         cells = list(itertools.zip_longest(*rows, fillvalue=""))
-        # Columns repeat their cells, so each different one is parsed once.
-        parsed = {cell: quantity(cell) or ("nan", "") for cell in set(itertools.chain(*cells))}
+        # Columns repeat their cells, so each different one is parsed once. Plain numbers need only NumPy.
+        marked = [_plain_number(column) for column in cells]
+        others = (column for column, plain in zip(cells, marked, strict=True) if not plain)
+        parsed = {cell: quantity(cell) or ("nan", "") for cell in {*itertools.chain(*others), *filter(None, marked)}}
         point = _decimal_mark([digits for digits, _ in parsed.values()], table.separator) or point
         value_of = {cell: _value(digits, point) for cell, (digits, _) in parsed.items()}
         kind_of = {cell: _kind(cell, *found) for cell, found in parsed.items()}
-        values, kinds = (
-            np.array([[each[cell] for cell in column] for column in cells]) for each in (value_of, kind_of)
-        )
+        values, kinds = np.empty((len(cells), len(rows))), np.full((len(cells), len(rows)), _NUMBER)
+        for place, column in enumerate(cells):
+            values[place] = list(map(float if marked[place] else value_of.__getitem__, column))
+            kinds[place] = _NUMBER if marked[place] else list(map(kind_of.__getitem__, column))
         kept = ~_summaries(rows, values.T, kinds.T, unlabelled=whole)
         if not kept.all():
             announce(
                 f"{where}: left out {np.sum(~kept):,} row(s) that sum up others, from line {lines[kept.argmin()]:,}"
             )
-        lines, columns = list(itertools.compress(lines, kept)), []
+        lines, columns = list(itertools.compress(lines, keep := kept.tolist())), []
         for place, column in enumerate(cells):
-            heading, texts = "".join(table.header[place : place + 1]), list(itertools.compress(column, kept))
-            units = [parsed[cell][1] for cell in texts]
+            heading, texts = "".join(table.header[place : place + 1]), list(itertools.compress(column, keep))
+            units = [""] * len(texts) if marked[place] else [parsed[cell][1] for cell in texts]
             columns += [Column(where, place, heading, texts, lines, values[place, kept], units)] * any(texts)
         if columns:
             yield columns
+
+
+def _plain_number(column: Sequence[str]) -> str | None:
+    """If a column has only numbers as Python writes them, one that shows any point in them to be a decimal mark."""
+    if not all(map(_PLAIN.fullmatch, column)):
+        return None
+    if "." not in "".join(column):
+        return column[0]
+    return next((cell for cell in column if "." in cell and not _GROUPED["."].fullmatch(cell)), None)
 
 
 def _decimal_mark(numbers: list[str], separator: str) -> str | None:

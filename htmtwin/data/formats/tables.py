@@ -198,8 +198,9 @@ def filled_cell(row: Row, column: int, what: str, where: str) -> str:
 
 
 def _bounded_lines(text: TextIO, where: str) -> Iterator[str]:
-    total = 0
+    total, min_limit = 0, min(LONGEST_LINE, MAX_FILE_BYTES)
     while line := text.readline(LONGEST_LINE + 1):
-        check_limit(where, len(line), LONGEST_LINE, "characters in a line")
-        check_limit(where, total := total + len(line), MAX_FILE_BYTES, "characters unpacked")
+        if (total := total + len(line)) > min_limit:
+            check_limit(where, len(line), LONGEST_LINE, "characters in a line")
+            check_limit(where, total, MAX_FILE_BYTES, "characters unpacked")
         yield line
