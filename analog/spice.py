@@ -41,6 +41,7 @@ STATE_FARADS = 1e-12
 # ngspice reserves a point in each vector for every print step up to the end, even if the host will stop it long before.
 RESERVED_POINTS = 10_000
 JUST_AFTER_S = 1e-12
+LONGEST_CHECKED_S = 20  # ngspice's control of the error allows no step much over a second, so a longer wait ends it
 STEP_GROWTH = 0.25  # the longest step, as a share of the time since the sources last changed
 # Gear, because the trapezoid rings on a state at its bound. The tolerances halve the run time and move no sampled
 # voltage by more than a few tens of microvolts.
@@ -162,6 +163,8 @@ class Stepper:
 
         A step is never more than a share of the time so far, so a decay of any speed is followed.
         """
+        if seconds > LONGEST_CHECKED_S:
+            self._ngspice.command("option trtol=1e30")
         with self._ngspice.paced(_Pace(self.time, self.time + seconds, first_step_s, seconds / steps)):
             return self.advance(self.time + seconds)
 
@@ -310,7 +313,9 @@ class _Ngspice(NgSpiceShared):
     def __init__(self) -> None:
         self.trouble: list[str] = []
         self.ramps: dict[str, tuple[float, float, float, float]] = {}
+        self._pace: _Pace | None = None
         super().__init__()
+        self._offered_c = ffi.callback("GetSyncData", self._offered)
         self.command("set num_threads=1")
         self.command("set no_mem_check")  # or ngspice 46 gives up, by its own estimate, on runs that fit
 
@@ -334,24 +339,22 @@ class _Ngspice(NgSpiceShared):
 
     @contextmanager
     def paced(self, pace: _Pace) -> Iterator[None]:
-        """ngspice offers each time step to a callback: before it, and with the next one that its error allows."""
-
-        def offered(now: float, step: Any, last: float, redo: int, ngspice_id: int, after: int, user: Any) -> int:
-            if after:
-                pace.allowed_s = step[0]
-            else:
-                step[0] = pace.step_s(now)
-            return 0
-
-        def synchronise(callback: Any) -> None:
-            sources = self._get_vsrc_data_c, self._get_isrc_data_c
-            self._ngspice_shared.ngSpice_Init_Sync(*sources, callback, self._ngspice_id, self._self_c)
-
-        synchronise(callback := ffi.callback("GetSyncData", offered))  # noqa: F841 (it must outlive the run)
+        """Once ngspice has a callback for its time steps it cannot be rid of it, so that stays."""
+        sources = self._get_vsrc_data_c, self._get_isrc_data_c
+        self._ngspice_shared.ngSpice_Init_Sync(*sources, self._offered_c, self._ngspice_id, self._self_c)
+        self._pace = pace
         try:
             yield
         finally:
-            synchronise(ffi.NULL)
+            self._pace = None
+
+    def _offered(self, now: float, step: Any, last: float, redo: int, ngspice_id: int, after: int, user: Any) -> int:
+        """ngspice offers each time step before it, and after it the next one that its error allows."""
+        if self._pace and after:
+            self._pace.allowed_s = step[0]
+        elif self._pace:
+            step[0] = self._pace.step_s(now)
+        return 0
 
     def command(self, text: str) -> None:
         try:

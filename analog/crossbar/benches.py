@@ -98,7 +98,8 @@ def host_bench(chip: Chip, tiles: Sequence[Tile], corner: Corner = NOMINAL) -> B
     plan, rails = chip.plan, rails_v(chip.plan, corner)
     sources = [Source.steady(rail, volts) for rail, volts in rails.items()]
     sources += [Source(pin, (), rails["vdd"] * (pin in CLEAR)) for pin in input_pins(plan, tiles)]
-    return _bench(chip, tiles, sources, corner, NEVER_S, min(2 * plan.clock_s, plan.device.pulse_s) / STEPS_PER_CLOCK)
+    stop_s = NEVER_S + 1e6 * plan.device.pulse_s
+    return _bench(chip, tiles, sources, corner, stop_s, min(2 * plan.clock_s, plan.device.pulse_s) / STEPS_PER_CLOCK)
 
 
 def codes_in(plan: Plan, tile: Tile, volts: Mapping[str, float], corner: Corner = NOMINAL) -> Ints:

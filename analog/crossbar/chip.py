@@ -1,5 +1,6 @@
 """One chip: the conductances and converter gains that a seed draws. ngspice and the fast model read the same one."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, get_args
 
@@ -69,11 +70,19 @@ def programmed_chip(plan: Plan, counters: Ints, seed: int) -> Chip:
     sizes = np.abs(counters[counters != 0])
     g_count = plan.g_span / (float(np.percentile(sizes, CLIPPED_PERCENTILE)) if len(sizes) else 1)
     targets = plan.g_min + np.clip(np.stack([counters, -counters], axis=1) * g_count, 0, plan.g_span)
-    errors = _programming_errors_us(plan.device, targets * 1e6, generator(seed, "programming"))
-    conductance = np.maximum(targets + plan.device.programming_scale * errors * 1e-6, 0)
+    errors = programming_errors_us(plan.device, targets * 1e6, generator(seed, "programming"))
+    written = targets + (plan.device.programming_scale * errors + _mean_drift_us(plan.device, targets * 1e6)) * 1e-6
+    conductance = retained(plan.device, np.maximum(written, 0))
     weight = (conductance - plan.g_mid) / (plan.g_span / 2)
     nominal = (np.broadcast_to(value, weight.shape) for value in (plan.device.step, -1.0, 1.0))
     return _with_faults(plan, seed, conductance, PulseResponse(weight, *nominal), g_count)
+
+
+def retained(device: Device, conductance: Floats) -> Floats:
+    """What a subcircuit has left of these conductances at its age. Other devices' figures include their ageing."""
+    if device.retention is None:
+        return conductance
+    return np.maximum(conductance + device.retention.drift_us(conductance * 1e6, device.retention_age) * 1e-6, 0)
 
 
 def blank_chip(plan: Plan, seed: int) -> Chip:
@@ -99,20 +108,30 @@ def _with_faults(plan: Plan, seed: int, conductance: Floats, response: PulseResp
     return Chip(plan, seed, conductance, response._replace(step=np.where(stuck, 0, response.step)), gain, g_count)
 
 
-def _programming_errors_us(device: Device, targets_us: Floats, random: np.random.Generator) -> Floats:
+def programming_errors_us(device: Device, targets_us: Floats, random: np.random.Generator) -> Floats:
     if device.readings is not None:
         return _resampled_us(device, device.readings, targets_us, random) - targets_us
     assert device.programming is not None
-    terms = np.zeros((len(device.ages), max(map(len, device.programming.values()))))
-    for row, age in zip(terms, device.ages, strict=True):
-        row[: len(device.programming[age])] = device.programming[age]
-    aged = [np.interp(np.log(device.age), np.log(device.ages), column) for column in terms.T]
-    return np.asarray(polynomial.polyval(targets_us / device.g_max_us, aged) * random.standard_normal(targets_us.shape))
+    return _at_age(device, device.programming, targets_us) * random.standard_normal(targets_us.shape)
+
+
+def _mean_drift_us(device: Device, targets_us: Floats) -> Floats:
+    """It is 0 at the youngest age of `programming`, unless it is given there."""
+    return _at_age(device, {device.ages[0]: (0.0,)} | device.drift, targets_us) if device.drift else targets_us * 0
+
+
+def _at_age(device: Device, polynomials: Mapping[float, Sequence[float]], targets_us: Floats) -> Floats:
+    ages = sorted(polynomials)
+    terms = np.zeros((len(ages), max(map(len, polynomials.values()))))
+    for row, age in zip(terms, ages, strict=True):
+        row[: len(polynomials[age])] = polynomials[age]
+    aged = [np.interp(np.log(device.age), np.log(ages), column) for column in terms.T]
+    return np.asarray(polynomial.polyval(targets_us / device.g_max_us, aged))
 
 
 def _resampled_us(device: Device, readings: Floats, targets_us: Floats, random: np.random.Generator) -> Floats:
     """A reading of the nearest measured target, so that tails are kept and no unmeasured level is assumed."""
-    age = next(measured for measured in device.ages if measured >= device.age)
+    age = readings[:, 0].min(where=readings[:, 0] >= device.age, initial=readings[:, 0].max())
     _, measured_us, read_us = readings[readings[:, 0] == age].T
     scale = READING_BINS / (device.g_max_us - device.g_min_us)
     bins = np.rint((measured_us - device.g_min_us) * scale)

@@ -64,6 +64,7 @@ class _LearningRule(NamedTuple):
     share: float
     noise: float
     write_noise: float
+    set_factor: float
     g_mid: float
     g_weight: float
 
@@ -108,9 +109,8 @@ def learn(chip: Chip, active: ActiveRows, labels: Ints, share: float, random: np
     margin = plan.design.memory.margin * chip.g_count / plan.g_step
     writes = np.zeros(chip.conductance.shape, dtype=np.int64)
     devices = chip.conductance, _cells(chip), chip.response, writes
-    rule = _LearningRule(
-        margin, float(share), pulses.noise, pulses.write_noise * plan.device.step, plan.g_mid, plan.g_span / 2
-    )
+    pulse = pulses.noise, pulses.write_noise * plan.device.step, plan.device.step_factor(setting=True)
+    rule = _LearningRule(margin, float(share), *pulse, plan.g_mid, plan.g_span / 2)
     frames = *active, labels.astype(np.int64), random.permutation(len(labels))
     _learn(*frames, *devices, chip.gain * plan.g_step, _tile(chip, True), rule, random)
     return writes
@@ -261,6 +261,7 @@ def _learn(
                 if response.step[at] > 0:
                     lower, upper, weight = response.lower[at], response.upper[at], response.weight[at]
                     room = 1 - weight / (upper if sign > 0 else lower)
+                    room *= rule.set_factor if sign > 0 else 1 / rule.set_factor
                     weight += sign * response.step[at] * (room + rule.noise * random.standard_normal())
                     response.weight[at] = min(max(weight, lower), upper)
                     seen = response.weight[at] + rule.write_noise * random.standard_normal()

@@ -28,6 +28,8 @@ from htmtwin.analog.crossbar.write_verify import Pair, longest_pulses, program
 from htmtwin.analog.spice import Stepper, stepping
 from htmtwin.arrays import Floats, Ints
 
+LONG_CLOCKS, LONG_STEPS = 16, 24  # once the lines have settled, so long a pulse is simulated in long steps
+
 
 class Host:
     """`pulses` counts the writes."""
@@ -97,7 +99,10 @@ class Host:
         changed = set(input_pins(self.plan, [self.tile])) & (phase ^ self._phase)
         self.stepper.drive({pin: high_v * (pin in phase) for pin in changed}, EDGE_S)
         self._phase = phase
-        return self.stepper.advance(self.stepper.time + seconds)
+        if seconds < LONG_CLOCKS * self.plan.clock_s:
+            return self.stepper.advance(self.stepper.time + seconds)
+        self.stepper.advance(self.stepper.time + self.plan.clock_s)
+        return self.stepper.coast(seconds - self.plan.clock_s, LONG_STEPS, self.plan.clock_s / 8)
 
 
 @contextmanager

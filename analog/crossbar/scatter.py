@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from htmtwin.analog.crossbar.chip import Chip, _programming_errors_us, generator
+from htmtwin.analog.crossbar.chip import Chip, generator, programming_errors_us
 from htmtwin.analog.crossbar.plan import Plan
 from htmtwin.analog.crossbar.tile import SIDES, Tile
 from htmtwin.analog.netlist import Bench, Definition, Source, TextInstance
@@ -26,7 +26,7 @@ def landing_errors(plan: Plan, conductance: float, random: np.random.Generator) 
         steps = np.hypot(device.pulses.noise, device.pulses.write_noise)
         return random.normal(0, steps * device.step * plan.g_span / 2, DRAWS)
     level_us = np.clip(conductance * 1e6, device.g_min_us, device.g_max_us)
-    errors = _programming_errors_us(device, np.full(DRAWS, level_us), random) * device.programming_scale * 1e-6
+    errors = programming_errors_us(device, np.full(DRAWS, level_us), random) * device.programming_scale * 1e-6
     return np.asarray(errors - errors.mean())
 
 

@@ -204,7 +204,8 @@ def _live_device(chip: Chip, at: tuple[int, int, int], top: str, bottom: str) ->
     weight, step, lower, upper = (float(values[at]) for values in chip.response)
 
     def rate(bound: float, volts: float) -> float:
-        return -math.log1p(-min(step / abs(bound), LARGEST_STEP_SHARE)) / device.pulse_s / (volts - device.still_v)
+        share = step * device.step_factor(setting=bound > 0) / abs(bound)
+        return -math.log1p(-min(share, LARGEST_STEP_SHARE)) / device.pulse_s / (volts - device.still_v)
 
     parameters = {
         "g0": float(chip.conductance[at]),

@@ -19,7 +19,8 @@ MEDIAN_SIGMAS = math.sqrt(math.pi / 2)  # a median is this much noisier than a m
 
 def longest_pulses(plan: Plan) -> float:
     """In nominal pulses. It takes a nominal device from one end to near the other."""
-    return -math.log(NEAREST_END) / plan.device.step
+    slower = min(plan.device.step_factor(setting=setting) for setting in (False, True))
+    return -math.log(NEAREST_END) / (plan.device.step * slower)
 
 
 class Pair:

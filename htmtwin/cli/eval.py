@@ -43,6 +43,7 @@ def run(args: argparse.Namespace) -> Outcome:
 
 
 def _on_crossbar(args: argparse.Namespace) -> Outcome:
+    from htmtwin.analog.crossbar.scores import describe_error
     from htmtwin.models.crossbar import describe_device, evaluate_on_chip, plan_of
 
     _, request = circuit_from(args)
@@ -56,10 +57,12 @@ def _on_crossbar(args: argparse.Namespace) -> Outcome:
         describe_device(device),
         request.process.note,
         f"The golden model reads {golden.accuracy:.2%} of the same samples.",
+        describe_error(made.score_error or 0),
     ]
     if made.most_writes is not None:
         lines.append(f"A device got {made.mean_writes:,.1f} pulses on average, and at most {made.most_writes:,}.")
     added = {"golden_accuracy": golden.accuracy, "mean_writes": made.mean_writes, "most_writes": made.most_writes}
+    added["score_error"] = made.score_error
     return Outcome({**outcome.result, **added, **device_keys(request)}, "\n".join([*lines, outcome.text]))
 
 

@@ -1,17 +1,22 @@
 """A memristor and its array. Quantities are in volts, ohms and seconds unless a key says otherwise."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.polynomial import polynomial
 from numpy.typing import NDArray
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, InstanceOf, model_validator
 
+from htmtwin.arrays import Floats
 from htmtwin.design.section import Section
 
 DEVICE_VERSION = 1
 DAY_S = 86_400
+OLDEST_S = 1e10  # that a subcircuit is simulated to
+# What the circuit's sizing rules serve.
+LEAST_US, MOST_US, LEAST_RATIO = 0.4, 10_000.0, 1.5
+WRITE_V, PULSE_S = (0.5, 3.0), (20e-9, 1.0)
 
 _Age = Annotated[float, Field(gt=0)]
 _Polynomial = Annotated[tuple[float, ...], Field(min_length=1, max_length=12)]
@@ -20,6 +25,7 @@ _Polynomial = Annotated[tuple[float, ...], Field(min_length=1, max_length=12)]
 class Pulses(Section):
     """How single pulses differ from the nominal `step`, between devices and from one pulse to the next."""
 
+    asymmetry: float = Field(1.0, ge=0.01, le=100, description="a set's step over a reset's")
     step_spread: float = Field(0.0, ge=0, le=2, description="of the step's logarithm")
     upper_spread: float = Field(0.0, ge=0, le=1)
     lower_spread: float = Field(0.0, ge=0, le=1)
@@ -58,40 +64,62 @@ class Columns(Section):
     age_unit: str | None = None
 
 
+class Retention(NamedTuple):
+    """What is `left`, shaped (ages, levels), of each level that a subcircuit was `written` to. Both are in µS."""
+
+    ages: Floats
+    written: Floats
+    left: Floats
+
+    def drift_us(self, held_us: Floats, age_s: float) -> Floats:
+        """Between levels and ages it is interpolated, and beyond the levels it goes on as between the outer two."""
+        drift = np.array([np.interp(np.log(age_s), np.log(self.ages), each) for each in self.left.T]) - self.written
+        beyond = held_us - np.clip(held_us, self.written[0], self.written[-1])
+        slope = (drift[-1] - drift[0]) / (self.written[-1] - self.written[0])
+        return np.asarray(np.interp(held_us, self.written, drift) + slope * beyond)
+
+    def kept(self, age_s: float) -> float:
+        """The share that is left of the differences between its levels."""
+        return float(np.polyfit(self.written, self.written + self.drift_us(self.written, age_s), 1)[0].clip(0))
+
+
 class Device(Section):
     """A device's keys, with its `name` and what its other files held.
 
     A weight is a conductance on the scale from −1 at `g_min_us` to 1 at `g_max_us`. `programming` gives, for each age,
-    the polynomial of a programmed conductance's standard deviation. `readings` has rows of age, target and conductance.
+    the polynomial of a programmed conductance's standard deviation, and `drift` that of its mean change. `readings` has
+    rows of age, target and conductance.
     """
 
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
     version: Literal[1] = 1
     g_min_us: float = Field(ge=0)
-    g_max_us: float = Field(ge=4, le=400)
+    g_max_us: float = Field(ge=LEAST_US, le=MOST_US)
     read_noise: float = Field(0.01, ge=0, le=0.5, description="share of g_max_us")
     stuck_fraction: float = Field(0.01, ge=0, le=1)
     programming: dict[_Age, _Polynomial] | None = Field(None, min_length=1, max_length=1000)
+    drift: dict[_Age, _Polynomial] | None = Field(None, min_length=1, max_length=1000)
     programming_scale: float = Field(1.0, ge=0, le=20)
     age_s: _Age | None = None
     step: float = Field(0.1, ge=0.001, le=2, description="of the weight, at 0")
     pulses: Pulses | None = None
     read_v: float = Field(0.2, ge=0.1, le=0.3)
-    set_v: float = Field(1.5, ge=0.5, le=3)
-    reset_v: float = Field(1.5, ge=0.5, le=3)
+    set_v: float = Field(1.5, ge=WRITE_V[0], le=WRITE_V[1])
+    reset_v: float = Field(1.5, ge=WRITE_V[0], le=WRITE_V[1])
     threshold_v: float | None = Field(None, gt=0)
-    pulse_s: float = Field(160e-9, ge=20e-9, le=1)
+    pulse_s: float = Field(160e-9, ge=PULSE_S[0], le=PULSE_S[1])
     array: Array = Array()
     learning: Learning = Learning()
 
     name: str = Field("device", exclude=True)
     readings: NDArray[np.float64] | None = Field(None, exclude=True, repr=False)
     spice: str | None = Field(None, exclude=True, repr=False)
+    retention: InstanceOf[Retention] | None = Field(None, exclude=True, repr=False)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.g_max_us < 1.5 * self.g_min_us:
+        if self.g_max_us < LEAST_RATIO * self.g_min_us:
             raise ValueError(f"g_max_us must be at least 1.5 × g_min_us, got {self.g_max_us:g} and {self.g_min_us:g}")
         if not 2 * self.read_v <= self.still_v <= 0.75 * min(self.set_v, self.reset_v):
             raise ValueError(
@@ -103,10 +131,13 @@ class Device(Section):
             raise ValueError(
                 f"a device needs one of programming, measurements, subcircuit and pulses, got {len(given)}"
             )
-        if self.pulses and (self.age_s or self.programming_scale != 1):
+        if self.pulses and ((self.age_s and not self.retention) or self.programming_scale != 1):
             raise ValueError("age_s and programming_scale do not apply to a device with pulses")
-        if self.age_s and self.age_s > self.ages[-1]:
-            raise ValueError(f"age_s is past the oldest measurement, {self.ages[-1]:g} s, got {self.age_s:g}")
+        if self.drift and max(self.drift) > max(self.programming or [0]):
+            raise ValueError(f"drift at {max(self.drift):g} s needs programming at that age or an older one")
+        for oldest in (*self._measured_ages[-1:], *(self.retention.ages[-1:] if self.retention else ())):
+            if self.age_s and self.age_s > oldest and (oldest or not self.retention):
+                raise ValueError(f"age_s is past the oldest measurement, {oldest:g} s, got {self.age_s:g}")
         shares = np.linspace(self.g_min_us / self.g_max_us, 1, 50)
         for age, terms in (self.programming or {}).items():
             if not 0 <= (sigma := polynomial.polyval(shares, terms)).min() <= sigma.max() <= self.g_max_us:
@@ -114,11 +145,18 @@ class Device(Section):
                     f"programming at {age:g} s must give a standard deviation from 0 to g_max_us, got "
                     f"{sigma.min():.3g} to {sigma.max():.3g} µS; list the constant term first"
                 )
+        for age, terms in (self.drift or {}).items():
+            if (most := np.abs(polynomial.polyval(shares, terms)).max()) > self.g_max_us:
+                raise ValueError(f"drift at {age:g} s must be within ±g_max_us, got {most:.3g} µS")
         return self
 
     @property
     def learns_in_place(self) -> bool:
         return self.pulses is not None
+
+    def step_factor(self, *, setting: bool) -> float:
+        """A set's or a reset's step, as a multiple of `step`."""
+        return float((self.pulses.asymmetry if self.pulses else 1.0) ** (0.5 if setting else -0.5))
 
     @property
     def still_v(self) -> float:
@@ -126,14 +164,29 @@ class Device(Section):
         return self.threshold_v or min(self.set_v, self.reset_v) / 2
 
     @property
+    def _measured_ages(self) -> list[float]:
+        if self.readings is not None:
+            return list(np.unique(self.readings[:, 0]).tolist())
+        ages = sorted({*(self.programming or ()), *(self.drift or ())})
+        return [age for age in ages if age <= max(self.drift or ages)]
+
+    @property
     def ages(self) -> list[float]:
-        """The ages at which it was measured."""
-        return sorted(self.programming or {}) if self.readings is None else np.unique(self.readings[:, 0]).tolist()
+        """The ages at which it was measured. A subcircuit alone has them all, of which these are some."""
+        if self.retention is None or any(self._measured_ages):
+            return self._measured_ages
+        oldest = float(self.retention.ages[-1])
+        return [age for age in (1e-3, 1.0, 1e3) if age < oldest] + [oldest]
 
     @property
     def age(self) -> float:
         """A programmed device's age when it is read: by default the oldest that was measured."""
         return self.age_s or self.ages[-1]
+
+    @property
+    def retention_age(self) -> float:
+        """That of its subcircuit, which by default is at least a day even if a fit knows only younger ages."""
+        return self.age_s or max(DAY_S, self.age)
 
 
 _PULSED_RANGE = {"g_min_us": 10, "g_max_us": 40}  # our assumption: the fits are in weights

@@ -9,12 +9,21 @@ import numpy as np
 
 from htmtwin.analog.crossbar.fast import ActiveRows, check_codes
 from htmtwin.analog.crossbar.loading import with_settings
+from htmtwin.analog.crossbar.scores import score_error
 from htmtwin.analog.process import GENERIC, Process
 from htmtwin.arrays import Ints
 from htmtwin.design.device import Device
 from htmtwin.model_file import Model
 from htmtwin.models import evaluate
-from htmtwin.models.crossbar import TrainingSet, active_rows, chip_scores, plan_of, sample_chip, training_set_in
+from htmtwin.models.crossbar import (
+    TrainingSet,
+    active_rows,
+    chip_scores,
+    golden_scores,
+    plan_of,
+    sample_chip,
+    training_set_in,
+)
 from htmtwin.sim.circuits.monte_carlo import Point, Sweeps, score_chips, sweep
 
 
@@ -25,6 +34,7 @@ class Score:
     accuracy: float
     mean_writes: float | None
     most_writes: int | None
+    score_error: float
 
 
 class Trials:
@@ -97,5 +107,7 @@ def _score(
     device: Device,
     seed: int,
 ) -> Score:
-    chip, mean_writes, most_writes = sample_chip(model, device, training_set, seed, process)
-    return Score(float(np.mean(chip_scores(chip, active).argmax(axis=1) == labels)), mean_writes, most_writes)
+    chip, mean_writes, most_writes, _ = sample_chip(model, device, training_set, seed, process)
+    scores = chip_scores(chip, active)
+    error = score_error(scores, golden_scores(model, active), chip.untaught)
+    return Score(float(np.mean(scores.argmax(axis=1) == labels)), mean_writes, most_writes, error)

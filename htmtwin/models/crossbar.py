@@ -7,9 +7,10 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from htmtwin.analog.crossbar import fast
-from htmtwin.analog.crossbar.chip import Chip, blank_chip, generator, programmed_chip
+from htmtwin.analog.crossbar.chip import Chip, blank_chip, generator, programmed_chip, retained
 from htmtwin.analog.crossbar.fast import ActiveRows
 from htmtwin.analog.crossbar.plan import Plan
+from htmtwin.analog.crossbar.scores import score_error, summed_rows
 from htmtwin.analog.process import GENERIC, Process
 from htmtwin.arrays import Floats, Ints
 from htmtwin.data.frames import choose_glyphs
@@ -35,11 +36,15 @@ class TrainingSet(NamedTuple):
 
 
 class SampledChip(NamedTuple):
-    """A chip, and if it learned in place the mean and the largest number of pulses that a device got."""
+    """A chip, and if it learned in place the mean and the largest number of pulses that a device got.
+
+    Once it has read images, it also has the error of its scores.
+    """
 
     chip: Chip
     mean_writes: float | None = None
     most_writes: int | None = None
+    score_error: float | None = None
 
 
 class ChipEvaluation(NamedTuple):
@@ -55,7 +60,11 @@ def describe_device(device: Device) -> str:
         how = f"learned in place for {device.learning.epochs} epoch(s), without the model's counters"
     else:
         how = "programmed" + (f" {device.age:,g} s ago" if device.age else "")
-    return f"Simulated crossbar of {device.name}: {how}; {100 * device.stuck_fraction:g}% of the devices stuck."
+    text = f"Simulated crossbar of {device.name}: {how}; {100 * device.stuck_fraction:g}% of the devices stuck."
+    if device.retention:
+        kept = device.retention.kept(device.retention_age)
+        text += f" After {device.retention_age:,g} s its subcircuit keeps {kept:.0%} of its span."
+    return text
 
 
 def plan_of(design: Design, device: Device, process: Process = GENERIC) -> Plan:
@@ -75,7 +84,9 @@ def evaluate_on_chip(
     """`evaluate` on the chip that `seed` draws. A pulsed device first learns from `train` training images, or all."""
     made = make_chip(model, device, source, train, seed, process)
     golden = evaluate(model, source, count, seed)
-    scores = chip_scores(made.chip, active_rows(model, golden.answers.frames))
+    active = active_rows(model, golden.answers.frames)
+    scores = chip_scores(made.chip, active)
+    made = made._replace(score_error=score_error(scores, golden_scores(model, active), made.chip.untaught))
     confidence = probabilities(made.chip.plan.design, scores).max(axis=1)
     answers = golden.answers._replace(winners=scores.argmax(axis=1), confidence=confidence)
     return ChipEvaluation(made, replace(golden, answers=answers), golden)
@@ -114,6 +125,7 @@ def sample_chip(
         for share in np.geomspace(learning.first_share, learning.last_share, learning.epochs).tolist():
             writes += fast.learn(chip, *training_set, share, random)
             bar.update()
+    chip = replace(chip, conductance=retained(device, chip.conductance))
     return SampledChip(chip, float(writes.mean()), int(writes.max()))
 
 
@@ -146,6 +158,12 @@ def active_rows(model: Model, frames: Ints) -> ActiveRows:
 def chip_scores(chip: Chip, active: ActiveRows) -> Floats:
     """Each frame's class scores, with noise, in the golden model's counts."""
     return chip.counts(fast.convert(chip, active, generator(chip.seed, "reading")))
+
+
+def golden_scores(model: Model, active: ActiveRows) -> Floats:
+    """What a perfect chip would give."""
+    golden = cast(RecognizerPipeline, build_pipeline(_recognizer(model.design), model.arrays))
+    return summed_rows(*active, golden.signed_weights().astype(np.float64))
 
 
 def _recognizer(design: Design) -> RecognizerDesign:

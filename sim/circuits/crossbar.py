@@ -15,12 +15,14 @@ from htmtwin.analog.crossbar import fast
 from htmtwin.analog.crossbar.chip import Chip
 from htmtwin.analog.crossbar.cost import LEFT_OUT, areas_mm2
 from htmtwin.analog.crossbar.fast import ActiveRows
+from htmtwin.analog.crossbar.scores import describe_error, score_error
 from htmtwin.analog.crossbar.tile import Tile
 from htmtwin.analog.process import Process
 from htmtwin.analog.spice import netlist_text
 from htmtwin.arrays import Floats, Ints
 from htmtwin.data.frames import Workload
 from htmtwin.design import PipelineDesign
+from htmtwin.design.device import Device, Retention
 from htmtwin.errors import InputError
 from htmtwin.files import atomic_path, remove_output, write_text
 from htmtwin.golden.pipeline import build_pipeline
@@ -42,8 +44,8 @@ ALL_CORNERS = (
 # Where a foundry's thresholds are high, a low supply leaves them least room in the cold.
 COLD_AND_SLOW = Corner("slow, supply-10%, 0C", 0.9, 0.0, "slow")
 MAX_IMAGES = 1000
-LONGEST_PULSE_CLOCKS = 50
 CORNER_READS = 3
+LEAST_KEPT = 0.5  # of a subcircuit's span, at its age
 CLEAR_LEAD = 0.5  # of the margin: a winner that leads by less may fairly change on a chip
 
 
@@ -85,8 +87,6 @@ def check_crossbar(
     corners = list(
         dict.fromkeys([NOMINAL, *(corners_of(plan.process) if options.corners is None else options.corners)])
     )
-    if plan.device.pulse_s > (longest_s := LONGEST_PULSE_CLOCKS * plan.clock_s):
-        raise InputError(f"ngspice would take hours over pulses past {longest_s:.2g} s, got {plan.device.pulse_s:g} s")
     active, held, chip = _active_rows(design, state, workload), chip, chip.with_read_noise()
     expected = fast.convert(chip, active)
     for stale in ("analog.jsonl", "readings.npz"):
@@ -106,6 +106,8 @@ def check_crossbar(
     scores, whole = chip.counts(codes), np.isfinite(codes).all()
     winners = _clear_winners(reference, scores, CLEAR_LEAD * plan.design.memory.margin)
     parts["clear winners", NOMINAL.name] = [Finding(winners)]
+    if plan.device.retention:
+        parts["retention", NOMINAL.name] = [Finding([_retention(plan.device, plan.device.retention)])]
     save_readings(out, expected, codes, "converter code", scores=scores)
     if whole:
         with write_trace(out / "analog.jsonl", design, ["winner"]) as writer:
@@ -156,7 +158,8 @@ def check_crossbar(
     )
     if whole:
         result.details["exact_codes"] = exact_share(reads_in(reads))
-        result.notes.append(describe_share(result.details["exact_codes"]))
+        result.details["score_error"] = error = score_error(scores, golden, chip.untaught)
+        result.notes += [describe_share(result.details["exact_codes"]), describe_error(error)]
     for where, findings in parts.items():
         add_checks(result, [check for each in findings for check in each.checks], *where)
     result.tables = crossbar_tables(result.details)
@@ -234,6 +237,13 @@ def _clear_winners(reference: Floats | Ints, scores: Floats, clear_lead: float) 
     clear = np.flatnonzero((ranked[:, -1] - ranked[:, -2] >= clear_lead) & np.isfinite(scores).all(axis=1)).tolist()
     found = (compare_once("winner", reason, reference[at].argmax(), scores[at].argmax(), frame=at) for at in clear)
     return [Check("crossbar", "winner", comparison) for comparison in found]
+
+
+def _retention(device: Device, measured: Retention) -> Check:
+    """A few winners may survive by luck, and those of a chip that learned in place are held only to its own."""
+    reason = f"the subcircuit forgets: too little of its span is left after {device.retention_age:,g} s"
+    kept = min(measured.kept(device.retention_age), 1)
+    return Check("crossbar", "retention", compare_once("retention", reason, 1.0, kept, 1 - LEAST_KEPT))
 
 
 def _part(name: str, corner: str, findings: Sequence[Finding]) -> dict[str, Any]:

@@ -115,7 +115,8 @@ class PinLog:
         at = bits, SIDES.index(side), label
         bound = (response.upper if action == "set" else response.lower)[at]
         expected = np.zeros(before.shape)
-        expected[at] = (bound - before[at]) * np.minimum(response.step[at] / np.abs(bound), LARGEST_STEP_SHARE)
+        step = response.step[at] * self._chip.plan.device.step_factor(setting=action == "set")
+        expected[at] = (bound - before[at]) * np.minimum(step / np.abs(bound), LARGEST_STEP_SHARE)
         self._expected_moves.append(expected)
         self._moves.append(self._weights(clearing.rows[-1]) - before)
 

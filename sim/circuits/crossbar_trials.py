@@ -103,7 +103,8 @@ def _wanted(chip: Chip, tile: Tile) -> Floats:
     low, high = np.array(-1), np.array(1)
     if device.pulses and not device.spice:  # as far as each device's own step and bounds take it in a long pulse
         _, step, *bounds = (each[_places(plan, tile)] for each in chip.response)
-        low, high = ((-end * np.expm1(-longest_pulses(plan) * step / np.abs(end))).clip(-1, 1) for end in bounds)
+        moves = (longest_pulses(plan) * step * device.step_factor(setting=setting) for setting in (False, True))
+        low, high = ((-end * np.expm1(-move / abs(end))).clip(-1, 1) for end, move in zip(bounds, moves, strict=True))
     return np.asarray(plan.g_mid + (low + shares * (high - low)) * plan.g_span / 2)
 
 
@@ -156,7 +157,8 @@ def _single_pulses(chip: Chip, host: Host, comparison: Comparison) -> float:
         else:
             bound = (uppers if sign > 0 else lowers)[at]
             room = plan.g_mid + bound * plan.g_span / 2 - before[at]
-            expected[at] = max(room * min(steps[at] / abs(bound), LARGEST_STEP_SHARE), -before[at]) / g_step
+            step = steps[at] * device.step_factor(setting=sign > 0)
+            expected[at] = max(room * min(step / abs(bound), LARGEST_STEP_SHARE), -before[at]) / g_step
             within[at] += slack * abs(expected[at])
         reason = f"{write} moved a device by the wrong number of steps"
         comparison.absorb(compare_once("pulse", reason, expected, moved, within))

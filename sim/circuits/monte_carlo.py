@@ -25,6 +25,7 @@ HEADINGS = {
     "digit_accuracy": "digit accuracy",
     "accuracy": "accuracy",
     "worst_accuracy": "worst chip",
+    "score_error": "error of the scores",
     "auc": "AUC, right against misspelt",
 }
 

@@ -19,11 +19,15 @@ NOISE_BELOW_ZERO = 0.1  # of the largest target
 SWEEP_LEVELS = 100  # with so many targets, their neighbours give the spread
 
 
-def read_measurements(path: Path, chosen: Columns) -> Floats:
-    """Rows of age in seconds, and target and read conductance in µS. Without an age every age is 0."""
+def measured_columns(path: Path, chosen: Columns) -> list[Column]:
     columns = read_columns(path, roles.is_record, lambda row, below: roles.is_header(row, below, chosen))
     if not columns:
         raise InputError(f"{path} has no readings; give a target and a read column, such as 'target_us,read_us'")
+    return columns
+
+
+def programmed_readings(path: Path, columns: list[Column], chosen: Columns) -> Floats:
+    """Rows of age in seconds, and target and read conductance in µS. Without an age every age is 0."""
     target, reads = roles.target_and_reads(columns, chosen)
     used, last = [target, *reads] if target else reads, columns[-1]
     if reads[0].heading and not last.heading and len(extra := np.flatnonzero(np.isfinite(last.values))):
@@ -53,7 +57,7 @@ def _series(target: Column | None, read: Column, chosen_unit: str | None, *, wid
     series[:, 0] = heading.age_s or 0
     if target:
         shared = unit_of(read) if unit_of(read) in OHMS else ""
-        series[:, 1] = _column_us(target, "the target", chosen_unit or unit_of(target), shared, wide=False)
+        series[:, 1] = column_us(target, "the target", chosen_unit or unit_of(target), shared, wide=False)
         if len(negative := np.flatnonzero(series[:, 1] < 0)):
             raise target.error(negative[0], "the target must be a number from 0")
         shared = unit_of(target) if wide or unit_of(target) in OHMS else ""
@@ -61,11 +65,11 @@ def _series(target: Column | None, read: Column, chosen_unit: str | None, *, wid
         assert heading.level
         level, shared = heading.level
         series[:, 1] = _microsiemens(np.array([level]), [shared])
-    series[:, 2] = _column_us(read, "the reading", chosen_unit or unit_of(read), shared, wide=wide)
+    series[:, 2] = column_us(read, "the reading", chosen_unit or unit_of(read), shared, wide=wide)
     return series
 
 
-def _column_us(column: Column, what: str, unit: str, shared_unit: str, *, wide: bool) -> Floats:
+def column_us(column: Column, what: str, unit: str, shared_unit: str, *, wide: bool) -> Floats:
     """A bare number is in µS, or in siemens if it is too small for that. A unit that is not known is never guessed."""
     values, heading = column.numbers(what, missing=wide, units=True), parse_heading(column.heading)
     unknown_words = not wide and (heading.words - PLAIN or heading.unit)
@@ -87,6 +91,7 @@ def _cell_units(column: Column, usual: str, allowed: dict[str, float]) -> list[s
 
 
 def _microsiemens(values: Floats, units: list[str]) -> Floats:
+    units = units[:1] if len(set(units)) == 1 else units
     sizes, resistance = np.array([MICROSIEMENS.get(unit) or OHMS[unit] for unit in units]), np.isin(units, list(OHMS))
     with np.errstate(divide="ignore"):
         return np.asarray(np.where(resistance, 1e6 / (values * sizes), values * sizes))
@@ -107,7 +112,10 @@ def _seconds(column: Column, chosen_unit: str | None) -> Floats:
 
 def _with_a_spread(readings: Floats, lines: Ints, path: Path, age: Column | None) -> Bools:
     """Which readings to keep. A level that was read once would pass for exact, and a target of 0 Ω is no level."""
-    pairs, pair_of, counts = np.unique(readings[:, :2], axis=0, return_inverse=True, return_counts=True)
+    # As complex numbers, the pairs of age and target sort many times faster than as rows.
+    joined = np.ascontiguousarray(readings[:, :2]).view(np.complex128)
+    distinct, pair_of, counts = np.unique(joined, return_inverse=True, return_counts=True)
+    pairs = distinct.view(np.float64).reshape(-1, 2)
     ages, age_of, targets = np.unique(pairs[:, 0], return_inverse=True, return_counts=True)
     usable = ((counts > 1) | (targets[age_of] >= SWEEP_LEVELS)) & np.isfinite(pairs[:, 1])
     if (few := np.bincount(age_of, usable) < np.maximum(2, targets / 2)).any():

@@ -43,6 +43,9 @@ AGE = TIME | {"retention", "bake", "drift", "since", "after"}
 OTHER_TIME = {"date", "timestamp", "datetime", "clock", "duration", "pulse", "width", "integration", "zeit", "temps"}
 OTHER_QUANTITY = {"v", "mv", "voltage", "i", "a", "ma", "ua", "na", "current", "temperature", "temp", "c", "k"}
 STATISTIC = {"std", "stdev", "sd", "sigma", "error", "err", "noise", "mean", "avg", "average", "median", "count"}
+RAISING = {"potentiation", "potentiate", "potentiating", "pot", "ltp", "p", "up", "set", "increase"}
+LOWERING = {"depression", "depress", "depressing", "dep", "ltd", "d", "down", "reset", "decrease"}
+PULSE = {"pulse", "pulses", "pulsenumber", "pulsenum", "npulse", "npulses"}
 IDENTITY = {"device", "dev", "cell", "id", "addr", "address", "row", "col", "column", "wafer", "die", "chip", "index"}
 PLAIN = TARGET | READ | EITHER | CONDUCTANCE | RESISTANCE | IDENTITY | {"value", "back", "in", "at"}
 

@@ -38,7 +38,7 @@ def names(columns: Sequence[Column]) -> str:
     return ", ".join(column.name for column in columns[:12]) + ", …" * (len(columns) > 12)
 
 
-def _named(columns: list[Column], key: str, name: str) -> Column:
+def named(columns: list[Column], key: str, name: str) -> Column:
     """The column with this heading, with or without its unit, or with this number from 1."""
     for spelling in (lambda text: text, plain, lambda text: plain(re.split(r"[(\[]", text)[0])):
         if len(found := [each for each in columns if each.heading and spelling(each.heading) == spelling(name)]) == 1:
@@ -67,18 +67,18 @@ def target_and_reads(columns: list[Column], chosen: Columns) -> tuple[Column | N
     levels = [column for column in usable if headings[column].level]
     if len(levels) > 1 and not (chosen.target or chosen.read):
         return None, levels
-    targets = _preferred(having(known.TARGET, usable) or having(known.EITHER, usable))
+    targets = preferred(having(known.TARGET, usable) or having(known.EITHER, usable))
     if chosen.target:
-        targets = [_named(columns, "target", chosen.target)]
+        targets = [named(columns, "target", chosen.target)]
     rest = [column for column in usable if column not in targets + having(known.TARGET, usable)]
     timed = [column for column in rest if headings[column].age_s is not None]
     numbered = [column for column in rest if headings[column].amounts]
-    named = having(known.READ, rest)
+    read_named = having(known.READ, rest)
     reads = (
-        [_named(columns, "read", name) for name in chosen.read]
-        or [column for column in rest if timed and column in timed + named]
-        or _preferred(named or having(known.EITHER, rest))
-        or _preferred([column for column in rest if unit_of(column) or headings[column].words & known.CONDUCTANCE])
+        [named(columns, "read", name) for name in chosen.read]
+        or [column for column in rest if timed and column in timed + read_named]
+        or preferred(read_named or having(known.EITHER, rest))
+        or preferred([column for column in rest if unit_of(column) or headings[column].words & known.CONDUCTANCE])
         or (numbered if len(numbered) > 1 else [])
     )
     numbers = [headings[column].amounts[0][0] for column in reads if column in numbered]
@@ -89,7 +89,8 @@ def target_and_reads(columns: list[Column], chosen: Columns) -> tuple[Column | N
     if len(targets) != 1 or not reads or not alike or left_out:
         raise InputError(
             f"{columns[0].where}: it is unclear which of {names(columns)} are the target and what was read; head them "
-            f"'target_us' and 'read_us', or name them as columns.target and columns.read {HOW_TO_CHOOSE}"
+            f"'target_us' and 'read_us', or name them as columns.target and columns.read {HOW_TO_CHOOSE}. "
+            "A train of pulses needs a column 'pulse'"
         )
     return targets[0], reads
 
@@ -111,7 +112,7 @@ def _may_be_conductance(column: Column) -> bool:
     return bool(np.isfinite(column.values).any()) and not (is_time or is_other)
 
 
-def _preferred(columns: list[Column]) -> list[Column]:
+def preferred(columns: list[Column]) -> list[Column]:
     """Those in siemens, or else those in ohms, or else all."""
     in_siemens, in_ohms = ([each for each in columns if unit_of(each) in units] for units in (MICROSIEMENS, OHMS))
     return in_siemens or in_ohms or columns
@@ -120,7 +121,7 @@ def _preferred(columns: list[Column]) -> list[Column]:
 def age_column(columns: list[Column], used: list[Column], series: Floats, chosen: Columns) -> Column | None:
     """Readings of several ages that are pooled hide the drift, so whatever could be a time is used or asked about."""
     if chosen.age:
-        return None if chosen.age.lower() == "none" else _named(columns, "age", chosen.age)
+        return None if chosen.age.lower() == "none" else named(columns, "age", chosen.age)
     ages, doubtful, used_units = [], [], {parse_heading(column.heading).unit for column in used} - {""}
     for column in (column for column in columns if column not in used):
         words, unit, _ = parse_heading(column.heading)
@@ -136,8 +137,8 @@ def age_column(columns: list[Column], used: list[Column], series: Floats, chosen
             doubtful.append(column)
         elif varies and not (conductive or words & (known.IDENTITY | known.OTHER_QUANTITY)):
             doubtful += [column] if _looks_like_ages(column, series) or _drifts_with(column, series) else []
-    if len(named := [column for column in ages if "age" in parse_heading(column.heading).words]) == 1:
-        return named[0]
+    if len(aged := [column for column in ages if "age" in parse_heading(column.heading).words]) == 1:
+        return aged[0]
     if doubtful or len(ages) > 1:
         raise InputError(
             f"{used[0].where}: {names(ages + doubtful)} could be the time since programming; name that column as "

@@ -100,7 +100,7 @@ def test_sizes_follow_the_device():
         ("rram", {"g_min_us": 26, "read_v": 0.1}, "the comparator needs"),
         ("rram-pulsed", {"array.wire_ohms": 20}, "the wires drop"),
         ("rram", {"array.converter_bits": 8}, "less than or equal to 6"),
-        ("rram", {"g_max_us": 1000}, "less than or equal to 400"),
+        ("rram", {"g_max_us": 1e5}, "less than or equal to 10000"),
     ],
 )
 def test_a_device_outside_the_range_is_refused(device, settings, message):

@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
-from crossbars import SUBCIRCUIT
 
 from htmtwin.analog.crossbar.chip import blank_chip, programmed_chip
 from htmtwin.analog.crossbar.loading import load_device, with_settings
 from htmtwin.analog.crossbar.plan import Plan
-from htmtwin.analog.crossbar.subcircuit import wrapped
 from htmtwin.design import load_design
 from htmtwin.errors import InputError
 
@@ -58,8 +56,10 @@ def test_a_file_starts_from_a_preset_and_replaces_its_ages(tmp_path):
         ("g_min_us: 1\ng_max_us: 40", "needs one of"),
         ("g_max_us: 40\npulses: {}", "g_min_us is missing"),
         ("preset: rram\nprogramming: {1: [-16.815, 45.393, -43.853, 16.03, 0.348]}", "constant term first"),
-        ("preset: rram\ng_max_us: 40e-6", "g_max_us should be greater than or equal to 4"),
+        ("preset: rram\ng_max_us: 40e-6", "g_max_us should be greater than or equal to 0.4"),
         ("preset: rram\nthreshold_v: 0.3", "so that reads change nothing"),
+        ("preset: rram\ndrift: {1e6: [-1]}", "needs programming at that age or an older one"),
+        ("preset: rram\ndrift: {1: [0, -50]}", "must be within ±g_max_us"),
         ("measurements: gone.csv", "there is no file"),
         ("[1, 2]", "a device is a mapping"),
     ],
@@ -77,20 +77,25 @@ def test_a_chip_holds_only_what_was_measured_at_the_nearest_target_and_age(tmp_p
     assert set(programmed_us(with_settings(device, {"age_s": 3601}), 80).round(6).ravel()) == {44}
 
 
-def test_ngspice_measures_a_subcircuit_and_refuses_it_upside_down(tmp_path):
-    device = load_device(saved(tmp_path, "mine.cir", f"A title\n{SUBCIRCUIT}V1 a 0 1\n.tran 1n 1u\n.end\n"))
-    step = 1 - np.exp(-1e6 * 0.7 * 160e-9)
-    assert (device.g_min_us, device.g_max_us, device.step) == pytest.approx((2, 50, step), rel=0.03)
-    with pytest.raises(InputError, match="check the ports' order"):
-        load_device(saved(tmp_path, "mine.cir", SUBCIRCUIT.replace("my_rram top bottom", "my_rram bottom top")))
+@pytest.mark.parametrize(("age_s", "lost"), [(None, 0.2), (86_400**0.5, 0.1), (1, 0)])
+def test_a_fit_may_give_a_mean_drift(tmp_path, age_s, lost):
+    device = load_device(saved(tmp_path, "mine.yaml", "preset: rram\ndrift: {86400: [0, -8]}"), {"age_s": age_s})
+    assert programmed_us(device, 49).mean() == pytest.approx((1 + 0.49 * 39) * (1 - lost), rel=0.005)
 
 
-def test_a_subcircuit_can_run_no_command():
-    text = wrapped(f"*#shell touch a\n.control\nshell touch b\n.endc\n{SUBCIRCUIT}", "mine.cir")
-    assert "shell" not in text
-    assert text.endswith("xdevice top bottom my_rram\n.ends")
-    for line in (".control", ".include other.cir", "a1 top filesource", ".global vdd"):
-        with pytest.raises(InputError, match="line 7"):
-            wrapped(SUBCIRCUIT.replace(".ends", f"{line}\n.ends"), "mine.cir")
-    with pytest.raises(InputError, match="found my_rram, other"):
-        wrapped(SUBCIRCUIT + SUBCIRCUIT.replace("my_rram", "other"), "mine.cir")
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("rram.va", '`include "disciplines.vams"\nmodule rram(p, n);\nendmodule', "is Verilog-A"),
+        ("rram.txt", "// a model\nmodule rram (p, n);\nendmodule", "is Verilog-A"),
+        ("rram.sp", '.hdl "rram.va"\n.subckt cell a b\nx1 a b rram\n.ends', "loads a Verilog-A model"),
+        ("rram.scs", "simulator lang=spectre\nsubckt rram (a b)\nends", "Spectre's language"),
+        ("rram.cir", "v1 1 0 1\nymemristor m 1 0 kind\n.model kind memristor level=3", "built into Xyce"),
+        ("rram.asc", "Version 4\r\nSHEET 1 880 680\r\nWIRE 0 0 0 16", "a drawing of LTspice's"),
+        ("rram.lib", "<!DOCTYPE html>\n<html>", "download the raw file"),
+        ("wafer.xlsx", "PK", "a spreadsheet; save it as CSV"),
+    ],
+)
+def test_a_file_of_another_kind_is_named_as_that(tmp_path, name, text, message):
+    with pytest.raises(InputError, match=message):
+        load_device(saved(tmp_path, name, text))
