@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from htmtwin.analog.netlist import GROUND, Block, Capacitor, Instance, Part, Resistor, Transistor, edited
+from htmtwin.analog.process import GENERIC
 
 TAIL_AMPS = 5e-6
-BIAS_GATE_V = 0.65
+BIAS_DIODE = Transistor("diode", "p", "bias", "bias", "vdd", 4, 1, analog=True)
 CELLS_PER_REFERENCE = 8
 
 
@@ -80,9 +81,9 @@ def plain_comparator(offset_v: float = 0.0, drive: int = 1) -> Block:
     return Block("comparator", ("a", "b", "y", "bias", "vdd"), parts)
 
 
-def bias_generator(supply_v: float, cells: int) -> Block:
+def bias_generator(supply_v: float, cells: int, gate_v: float = GENERIC.bias_gate_v) -> Block:
     """A resistor and a diode-connected PMOS that set every tail current."""
     copies = -(-cells // CELLS_PER_REFERENCE)
-    ohms = (supply_v - BIAS_GATE_V) / TAIL_AMPS / copies
-    parts = (Transistor("diode", "p", "bias", "bias", "vdd", 4, 1, copies), Resistor("set", "bias", GROUND, ohms))
+    ohms = (supply_v - gate_v) / TAIL_AMPS / copies
+    parts = (replace(BIAS_DIODE, copies=copies), Resistor("set", "bias", GROUND, ohms))
     return Block("bias_generator", ("bias", "vdd"), parts)

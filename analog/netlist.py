@@ -39,11 +39,12 @@ class Transistor:
     shift_v: float = 0.0
     thick: bool = False
     deviation: float = 0.0
+    analog: bool = False  # it carries a bias current, for which a process may have a PMOS of lower threshold
 
     def drawn(self, process: Process) -> "Transistor":
         """With sizes that the process allows."""
         least, pieces = (
-            process.transistor(self.kind, self.thick),
+            process.transistor(self.kind, self.thick, self.analog),
             max(1, math.ceil(self.width_um / process.max_width_um)),
         )
         length_um, width_um = max(self.length_um, least.min_length_um), max(self.width_um / pieces, least.min_width_um)

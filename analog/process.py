@@ -57,8 +57,9 @@ class SwitchTable(NamedTuple):
 class Process:
     """The thin transistors run from `supply_v`, and the thick ones take up to `max_gate_v`.
 
-    A process file gives the models of its `corners`, and ngspice measures its `switches`, thin and thick. Any other
-    process is the generic cards, with the thin ones from a whole `library` if there is one; a corner shifts them.
+    A process file gives the models of its `corners`, and ngspice measures its `switches`, thin and thick, and its
+    `bias_gate_v`. Any other process is the generic cards, with the thin ones from a whole `library` if there is one,
+    and a corner shifts them.
     """
 
     name: str
@@ -67,10 +68,12 @@ class Process:
     pmos: TransistorType
     thick_nmos: TransistorType
     thick_pmos: TransistorType
+    analog_pmos: TransistorType | None = None
     supply_v: float = 1.8
     max_gate_v: float = 5.0
     diffusion_um: float = 0.5  # the length of each drain and source
     max_width_um: float = math.inf  # a wider transistor is drawn as several
+    bias_gate_v: float = 0.65  # across the gate of a PMOS that carries a tail current
     unit: str = "m"
     library: ModelFile | None = None
     corners: Mapping[str, ModelFile] = field(default_factory=dict, compare=False)
@@ -85,8 +88,9 @@ class Process:
         """For a result, which must say what process it is for."""
         return f"The process is {self.name}: {self.description}."
 
-    def transistor(self, kind: str, thick: bool) -> TransistorType:
-        nmos, pmos = (self.thick_nmos, self.thick_pmos) if thick else (self.nmos, self.pmos)
+    def transistor(self, kind: str, thick: bool, analog: bool = False) -> TransistorType:
+        thin_pmos = self.analog_pmos if analog and self.analog_pmos else self.pmos
+        nmos, pmos = (self.thick_nmos, self.thick_pmos) if thick else (self.nmos, thin_pmos)
         return nmos if kind == "n" else pmos
 
     def switch_ohm_um(self, thick: bool, gate_v: float, source_v: float, width_um: float = math.inf) -> float:

@@ -7,6 +7,7 @@ from itertools import product
 
 import numpy as np
 
+from htmtwin.analog.gates import BIAS_DIODE, TAIL_AMPS
 from htmtwin.analog.netlist import GROUND, Bench, SimulationFailed, Source, Transistor, Waves
 from htmtwin.analog.process import Process, SwitchTable
 from htmtwin.analog.runner import attempt_all
@@ -24,20 +25,20 @@ PLAUSIBLE_AMPS = 1e-6, 5e-3  # of a transistor 1 µm wide that is fully on
 
 
 def tried(process: Process) -> Process:
-    """The process with its switches measured, or the reason why its transistors cannot be used."""
-    [switches] = attempt_all([partial(_switches_if_sound, process)], 1)
-    if isinstance(switches, Exception):
-        raise InputError(f"ngspice cannot simulate its transistors: {switches}")
-    return replace(process, switches=switches)
+    """The process with what ngspice measures of it, or the reason why its transistors cannot be used."""
+    [found] = attempt_all([partial(_measured_if_sound, process)], 1)
+    if isinstance(found, Exception):
+        raise InputError(f"ngspice cannot simulate its transistors: {found}")
+    return found
 
 
 def on_amps(process: Process, corner: str, deviation: float = 0.0) -> Floats:
-    """The current of each of the four types, 1 µm wide and fully on."""
+    """The current of each of `TYPES`, 1 µm wide and fully on."""
     parts, sources = [], []
     for key in TYPES:
         thick = key.startswith("thick")
         sources.append(Source.steady(key, process.max_gate_v if thick else process.supply_v))
-        nmos = Transistor(key, "n", key, key, GROUND, 1, thick=thick, deviation=deviation)
+        nmos = Transistor(key, "n", key, key, GROUND, 1, thick=thick, deviation=deviation, analog=key == "analog_pmos")
         parts.append(
             nmos if key.endswith("nmos") else replace(nmos, kind="p", drain=GROUND, gate=GROUND, source=key, body=key)
         )
@@ -67,9 +68,19 @@ def _check_corners(process: Process) -> None:
         seen[corner] = amps
 
 
-def _switches_if_sound(process: Process) -> tuple[SwitchTable, ...]:
+def _measured_if_sound(process: Process) -> Process:
     _check_corners(process)
-    return tuple(_measured_switch(process, thick) for thick in (False, True))
+    switches = tuple(_measured_switch(process, thick) for thick in (False, True))
+    return replace(process, switches=switches, bias_gate_v=_bias_gate_v(process))
+
+
+def _bias_gate_v(process: Process) -> float:
+    stop_s = 100 * POINT_S
+    sources = Source("vdd", ((0, 0), (stop_s, process.supply_v))), Source.steady("bias", 0)
+    waves = _simulated(process, "typical", [BIAS_DIODE], sources, stop_s)
+    if waves.amps["vdd"][-1] < 2 * TAIL_AMPS:
+        raise InputError(f"its PMOS hardly conducts at a supply_v of {process.supply_v:g}; name an analog_pmos")
+    return float(np.interp(TAIL_AMPS, waves.amps["vdd"], waves.volts["vdd"]))
 
 
 def _measured_switch(process: Process, thick: bool) -> SwitchTable:

@@ -38,7 +38,7 @@ class Models:
 
     def element(self, part: Transistor) -> Element:
         process = self.process
-        part, model = part.drawn(process), process.transistor(part.kind, part.thick)
+        part, model = part.drawn(process), process.transistor(part.kind, part.thick, part.analog)
         self._sizes[model.name][part.length_um, part.width_um] = None
         self._thick |= part.thick
         um = 1e-6 if process.unit == "m" else 1.0

@@ -168,7 +168,7 @@ def power_switch(plan: Plan) -> Block:
     read_v, ohms = plan.device.read_v, DIVIDER_OHMS / plan.classes
     bridge_siemens = plan.classes * (plan.g_full + plan.g_ballast + 2 * USUAL_ROWS * plan.g_mid) / 4
     header_um = plan.thin_ohms(1, 2 * read_v) * bridge_siemens / HEADER_SHARE
-    bias = bias_generator(plan.supply_v, plan.classes).parts
+    bias = bias_generator(plan.supply_v, plan.classes, plan.process.bias_gate_v).parts
     parts = (
         Transistor("header", "n", "vread", "wake", "bridge", max(MIN_WIDTH_UM, header_um)),
         Resistor("upper", "bridge", "middle", ohms, DIVIDER_UM2),
