@@ -14,6 +14,7 @@ from htmtwin.errors import InputError
 
 EDGES = ("rise", "fall")
 PREFIXES = {"": 1.0, "m": 1e-3, "u": 1e-6, "n": 1e-9, "p": 1e-12, "f": 1e-15}
+NOT_FOR_LOGIC = ("dont_use", "pad_cell", "is_level_shifter", "is_isolation_cell", "always_on")
 _STATEMENT = re.compile(
     r'/\*.*?\*/|//[^\n]*|(?P<close>\})|\b(?P<key>\w+)\s*(?::\s*(?P<value>"[^"]*"|[^;\n}]*)'
     r'|\((?P<arguments>(?:"[^"]*"|[^)"])*)\)\s*(?:/\*.*?\*/\s*)?(?P<open>\{)?)',
@@ -201,7 +202,7 @@ class Library:
         def is_buffer(cell: Group) -> bool:
             pins = cell.groups["pin"]
             follows = any(pin.text("function").strip("() ") == other.name for pin in pins for other in pins)
-            return len(pins) == 2 and follows and cell.text("dont_use") != "true"
+            return len(pins) == 2 and follows and "true" not in map(cell.text, NOT_FOR_LOGIC)
 
         return [self.cell(name) for name, cell in self._cells.items() if is_buffer(cell)]
 

@@ -145,7 +145,7 @@ def macros_of(verilog: Verilog) -> list[Ram]:
 
 def map_to_cells(verilog: Verilog, liberty: Path, out: Path) -> Netlist:
     """Map an `htm_top` without power-up values, less its trace outputs. The netlist and reports are left in `out`."""
-    text, macros = _read(liberty), {ram.module: ram for ram in macros_of(verilog)}
+    text, macros = read_liberty(liberty), {ram.module: ram for ram in macros_of(verilog)}
     with workspace(out, OUTPUTS) as folder:
         (folder / "cells.lib").write_bytes(text)
         write_text(folder / f"{TOP}.v", verilog.text + CLOCK_GATE_MODULE)
@@ -163,7 +163,7 @@ def map_to_cells(verilog: Verilog, liberty: Path, out: Path) -> Netlist:
     return netlist
 
 
-def _read(liberty: Path) -> bytes:
+def read_liberty(liberty: Path) -> bytes:
     if not liberty.is_file():
         raise InputError(f"there is no Liberty file {liberty}")
     try:

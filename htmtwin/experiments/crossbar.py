@@ -2,6 +2,7 @@
 
 import statistics
 
+from htmtwin.analog.crossbar.chip import Chip
 from htmtwin.analog.crossbar.cost import LEFT_OUT
 from htmtwin.analog.crossbar.loading import load_device
 from htmtwin.data import load_dataset
@@ -42,7 +43,7 @@ def reproduce(request: Request) -> Reproduction:
         rows.append(Row(f"{name}: golden model", None, 100 * trials.golden_accuracy))
         rows += _accuracy_rows(f"{name}: programmed on rram", PROGRAMMED_PAPER if name == "mnist" else None, scores)
         if not details:
-            checked = _check(model, name, request)
+            checked = circuit_costs(model, make_chip(model, rram, seed=request.seed).chip, name, request)
             learns_in_place = plan_of(design, rram).design.memory.kind == "corrective"
             further = _learned_rows(trials, name, chips) if learns_in_place else []
             further += [Row(f"rram: {row['cost']}", None, row["value"], row["unit"]) for row in checked.tables["Costs"]]
@@ -80,8 +81,8 @@ def _learned_rows(trials: Trials, data: str, chips: int) -> list[Row]:
     return rows
 
 
-def _check(model: Model, data: str, request: Request) -> CheckResult:
-    chip = make_chip(model, load_device("rram"), seed=request.seed).chip
+def circuit_costs(model: Model, chip: Chip, data: str, request: Request) -> CheckResult:
+    """The check of one image in ngspice, which must pass."""
     design, workload = require_kind(model.design, PipelineDesign), model_workload(model, data, 0, 1, request.seed)
     found = check_crossbar(design, model.arrays, chip, workload, request.out / "ngspice", Options((), every_row=False))
     if not found.passed:

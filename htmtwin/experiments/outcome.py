@@ -16,6 +16,11 @@ class Request:
     test: int | None = None
     runs: int | None = None
     seed: int = 0
+    model: Path | None = None
+    device: str | None = None
+    process: str | None = None
+    liberty: Path | None = None
+    rams: Path | None = None
 
     def seeds(self, default_runs: int = 1) -> range:
         return range(self.seed, self.seed + (self.runs or default_runs))
@@ -33,9 +38,10 @@ class Row:
 
 @dataclass(frozen=True)
 class Reproduction:
-    """An experiment's rows, what a reader must know about them, and further keys for `--json`."""
+    """An experiment's rows, what a reader must know about them, further keys for `--json`, and tables by title."""
 
     title: str
     rows: list[Row]
     notes: list[str] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
+    tables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)

@@ -1,7 +1,7 @@
 """What a design costs in standard cells and RAM macros, before layout."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,10 @@ class Gates:
     @property
     def fmax_mhz(self) -> float | None:
         return round(1e-6 / period_s, 2) if (period_s := self.costs.timing.period_s) > 0 else None
+
+    def at_most(self, clock_mhz: float) -> "Gates":
+        """At this clock, or at Fmax if that is lower."""
+        return replace(self, clock_mhz=min(clock_mhz, self.fmax_mhz or clock_mhz))
 
     @property
     def idle_w(self) -> Floats:

@@ -149,6 +149,7 @@ def _paper(result: Result) -> Iterator[Element]:
         difference = "" if pair[0] is None else f"{pair[1] - pair[0]:+,.2f}"
         rows.append((row["name"], [*map(_decimals, pair), difference, row["unit"]], shares))
     yield Bars(result["title"], ["paper", "ours", "difference", "unit"], ["paper", "ours"], rows)
+    yield from _tables(result) if result.get("tables") else ()
 
 
 def _decimals(value: float | None) -> str:

@@ -41,18 +41,23 @@ WRITE_CLOCKS = 5  # of the tiles', that a write costs besides its pulse
 SHARE_SIGMAS = 5  # the rows pulsed are a random draw, and a sound control must not fail by chance
 
 
-def check_size(plan: Plan, frames: int) -> None:
-    """Refuse a crossbar that the control cannot drive, or that would take ngspice hours."""
-    device, devices, converters = plan.device, 2 * plan.design.code_bits * plan.classes, plan.tiles * plan.classes
+def check_control(plan: Plan) -> None:
+    """Refuse a crossbar that the control cannot drive."""
     if (memory := plan.design.memory.kind) != "corrective":
         raise InputError(f"the crossbar's Verilog control is for the corrective memory, not a {memory} one; use analog")
+    if (bits := plan.design.pooler.coincidences) % plan.rows:
+        raise InputError(f"a window's {bits:,} bits must fill whole tiles of {plan.rows} rows")
+
+
+def check_size(plan: Plan, frames: int) -> None:
+    """Refuse that too, and one that would take ngspice hours."""
+    check_control(plan)
+    device, devices, converters = plan.device, 2 * plan.design.code_bits * plan.classes, plan.tiles * plan.classes
     if devices > MAX_DEVICES or converters > MAX_CONVERTERS:
         raise InputError(
             f"every tile runs in ngspice, and {devices:,} devices with {converters:,} converters are past the limits "
             f"of {MAX_DEVICES:,} and {MAX_CONVERTERS}; use a smaller design, such as the crossbar-tiny preset"
         )
-    if (bits := plan.design.pooler.coincidences) % plan.rows:
-        raise InputError(f"a window's {bits:,} bits must fill whole tiles of {plan.rows} rows")
     if device.learns_in_place and device.spice:
         raise InputError(f"{device.name}: sim-mixed cannot judge a subcircuit's learning; leave out its `pulses` key")
     clocks = plan.bits + 2 * (_pulse_clocks(plan) // plan.phase_clocks + WRITE_CLOCKS)

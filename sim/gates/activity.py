@@ -1,6 +1,6 @@
 """The activity of a workload's frames in the gates, whose results must be the golden model's."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import cast
 
@@ -10,7 +10,7 @@ from htmtwin.arrays import Ints
 from htmtwin.data.frames import Workload
 from htmtwin.design import PipelineDesign
 from htmtwin.errors import InputError
-from htmtwin.golden.pipeline import Pipeline, build_pipeline
+from htmtwin.golden.pipeline import build_pipeline
 from htmtwin.hdl.synth.energy import Activity
 from htmtwin.hdl.synth.standard_cells import Netlist
 from htmtwin.kinds import kind_of
@@ -25,11 +25,10 @@ MOST_FRAMES, MOST_CLOCKS = 200, 100_000  # of training, and again of matching
 
 @dataclass(frozen=True)
 class Played:
-    """Some frames, back to back. `latency_clocks` is for one frame alone."""
+    """Some frames, back to back."""
 
     frames: int
     activity: Activity
-    latency_clocks: int
 
     @property
     def clocks_per_frame(self) -> float:
@@ -65,24 +64,25 @@ def simulate_gates(
         FrameBatch.training(train.images(slice(first, None)), train.labels[first:]) if first < len(train) else None
     )
     matching = FrameBatch.matching(test.images(slice(MOST_FRAMES))) if len(test) else None
-    trained, matched = (_play(bench, core, golden, batch) if batch else None for batch in (training, matching))
+
+    def expected(batch: FrameBatch) -> Columns:
+        return core.result_columns(core.expect(golden, batch))
+
+    trained, matched = (play_checked(bench, batch, expected) if batch else None for batch in (training, matching))
     return Activities(trained, matched, bench.idle())
 
 
-def _play(bench: GateBench, core: FrameCore, golden: Pipeline, batch: FrameBatch) -> Played:
+def play_checked(bench: GateBench, batch: FrameBatch, expected: Callable[[FrameBatch], Columns]) -> Played:
+    """The first frame is played alone beforehand, which shows how many there is time for."""
+
     def checked(frames: FrameBatch) -> Activity:
         activity, results = bench.play(frames)
-        require_results(results, core.result_columns(core.expect(golden, frames)))
+        if not all(np.array_equal(results[name], beats) for name, beats in expected(frames).items()):
+            raise InputError(
+                "the mapped gates give other results than the golden model, so their activity means nothing; "
+                "`htmtwin sim` shows whether the Verilog does too"
+            )
         return activity
 
-    latency = checked(batch.part(0, 1)).clocks
-    batch = batch.part(0, max(2, MOST_CLOCKS // latency))
-    return Played(len(batch), checked(batch), latency)
-
-
-def require_results(results: Columns, expected: Columns) -> None:
-    if not all(np.array_equal(results[name], beats) for name, beats in expected.items()):
-        raise InputError(
-            "the mapped gates give other results than the golden model, so their activity means nothing; "
-            "`htmtwin sim` shows whether the Verilog does too"
-        )
+    batch = batch.part(0, max(2, MOST_CLOCKS // checked(batch.part(0, 1)).clocks))
+    return Played(len(batch), checked(batch))

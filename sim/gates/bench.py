@@ -25,6 +25,8 @@ Circuit = Callable[[Callable[[str], Bytes]], Mapping[str, Bytes]]
 class GateBench:
     """It starts with a reset. Frames are sent back to back, and results are taken at once."""
 
+    circuit: Circuit | None = None
+
     def __init__(self, netlist: Netlist, core: FrameCore) -> None:
         self._netlist, self._core, self._machine = netlist, core, build_machine(netlist)
         self._channels = {channel.name: channel for channel in core.channels}
@@ -39,11 +41,11 @@ class GateBench:
         commands = Commands.of(Operation.READ, control.addresses[:1]) + control.writes(before, after)
         self._exchange(self._link(control.source, control.sink, control.columns(commands), 0), len(commands))
 
-    def play(self, batch: FrameBatch, circuit: Circuit | None = None) -> tuple[Activity, Columns]:
+    def play(self, batch: FrameBatch) -> tuple[Activity, Columns]:
         """The activity until the last result has left, and the results' beats."""
         longest = max(sum(self._core.interface.design.result_lengths(train).values()) for train in (False, True))
         link = self._link("s_axis", "m_axis", self._core.beats(batch)["s_axis"], len(batch) * longest)
-        activity = self._counted(lambda: self._exchange(link, len(batch), circuit))
+        activity = self._counted(lambda: self._exchange(link, len(batch)))
         fields = self._channels["m_axis"].fields
         bits = np.split(link.replies[: link.progress[RECEIVED]], np.cumsum(list(fields.values()))[:-1], axis=1)
         return activity, {name: np.packbits(each, 1, "little") for name, each in zip(fields, bits, strict=True)}
@@ -60,8 +62,8 @@ class GateBench:
         pulses = dict(zip(self._netlist.enables, machine.pulses.tolist(), strict=True))
         return Activity(clocks, machine.toggles.copy(), pulses, machine.accesses.copy())
 
-    def _exchange(self, link: Link, packets: int, circuit: Circuit | None = None) -> int:
-        clocks = moved_at = done = 0
+    def _exchange(self, link: Link, packets: int) -> int:
+        circuit, clocks, moved_at, done = self.circuit, 0, 0, 0
         while link.progress[PACKETS] < packets:
             driven = circuit(lambda port: self._machine.values[self._netlist.ports[port]]) if circuit else {}
             clocks += self._run(link, packets, 1 if circuit else CLOCKS_A_CALL, **driven)

@@ -58,6 +58,12 @@ def test_units_rails_states_and_tables():
         Library("modern.lib", LIBRARY.replace('"11, 12, 14"', '"11"')).cell("FLOP")
 
 
+def test_a_pad_is_no_buffer():
+    pins = 'pin (A) { direction : input; } pin (Y) { direction : output; function : "(A)"; }'
+    cells = f"cell (PAD) {{ pad_cell : true; {pins} }} cell (BUF) {{ {pins} }}"
+    assert [cell.name for cell in Library("a.lib", f"library (a) {{ {cells} }}").buffers()] == ["BUF"]
+
+
 def test_the_fit_is_close_to_every_listed_macro_and_large_rams_are_banks():
     macros = load_macros()
     for row in macros.rows:
