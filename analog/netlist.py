@@ -39,7 +39,7 @@ class Transistor:
     shift_v: float = 0.0
     thick: bool = False
     deviation: float = 0.0
-    analog: bool = False  # it carries a bias current, for which a process may have a PMOS of lower threshold
+    analog: bool = False  # in an amplifier, for which a process may have transistors of lower threshold
 
     def drawn(self, process: Process) -> "Transistor":
         """With sizes that the process allows."""

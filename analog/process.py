@@ -68,6 +68,7 @@ class Process:
     pmos: TransistorType
     thick_nmos: TransistorType
     thick_pmos: TransistorType
+    analog_nmos: TransistorType | None = None
     analog_pmos: TransistorType | None = None
     supply_v: float = 1.8
     max_gate_v: float = 5.0
@@ -89,9 +90,9 @@ class Process:
         return f"The process is {self.name}: {self.description}."
 
     def transistor(self, kind: str, thick: bool, analog: bool = False) -> TransistorType:
-        thin_pmos = self.analog_pmos if analog and self.analog_pmos else self.pmos
-        nmos, pmos = (self.thick_nmos, self.thick_pmos) if thick else (self.nmos, thin_pmos)
-        return nmos if kind == "n" else pmos
+        if kind == "n":
+            return self.thick_nmos if thick else (analog and self.analog_nmos) or self.nmos
+        return self.thick_pmos if thick else (analog and self.analog_pmos) or self.pmos
 
     def switch_ohm_um(self, thick: bool, gate_v: float, source_v: float, width_um: float = math.inf) -> float:
         """Resistance × width of the shortest NMOS as a switch, at the typical corner."""

@@ -60,14 +60,16 @@ def _process(keys: ProcessKeys, path: Path, name: str) -> Process:
             raise InputError(f"{'library' if keys.library else f'corners.{corner}'}: there is no file {file}")
         corners[corner] = ModelFile(file.resolve(), given if keys.library and given else None, now)
     by_corner = {
-        corner: [_transistor(key, getattr(keys, key) or keys.pmos, read_library(file), corner) for key in TYPES]
+        corner: [
+            _transistor(key, getattr(keys, key) or getattr(keys, key[-4:]), read_library(file), corner) for key in TYPES
+        ]
         for corner, file in corners.items()
     }
-    nmos, pmos, thick_nmos, thick_pmos, analog_pmos = by_corner["typical"]
+    nmos, pmos, thick_nmos, thick_pmos, analog_nmos, analog_pmos = by_corner["typical"]
     return Process(
         name,
         keys.description or f"the models in {corners['typical'].path.name}",
-        *(nmos, pmos, thick_nmos, thick_pmos, analog_pmos),
+        *(nmos, pmos, thick_nmos, thick_pmos, analog_nmos, analog_pmos),
         **keys.model_dump(include={"supply_v", "max_gate_v", "diffusion_um", "max_width_um"}),
         unit=keys.unit or ("um" if read_library(corners["typical"]).microns else "m"),
         corners=corners,

@@ -38,7 +38,9 @@ def on_amps(process: Process, corner: str, deviation: float = 0.0) -> Floats:
     for key in TYPES:
         thick = key.startswith("thick")
         sources.append(Source.steady(key, process.max_gate_v if thick else process.supply_v))
-        nmos = Transistor(key, "n", key, key, GROUND, 1, thick=thick, deviation=deviation, analog=key == "analog_pmos")
+        nmos = Transistor(
+            key, "n", key, key, GROUND, 1, thick=thick, deviation=deviation, analog=key.startswith("analog")
+        )
         parts.append(
             nmos if key.endswith("nmos") else replace(nmos, kind="p", drain=GROUND, gate=GROUND, source=key, body=key)
         )

@@ -32,6 +32,7 @@ class Request:
     fault: str | None = None
     nominal: bool = False
     process: Process = GENERIC
+    corner: str | None = None
     sizes: Mapping[str, int] = field(default_factory=dict)
 
 

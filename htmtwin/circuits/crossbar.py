@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from htmtwin.analog.corners import NOMINAL, Corner
 from htmtwin.analog.crossbar.chip import Chip
 from htmtwin.analog.crossbar.plan import Plan
+from htmtwin.analog.process import Process
 from htmtwin.circuits import Request
 from htmtwin.data import load_dataset
 from htmtwin.data.frames import Workload, make_workload
@@ -57,9 +59,32 @@ def check_mixed(request: Request) -> CheckResult:
     else:
         workload = make_workload(plan.design, load_dataset(request.data), train, request.test, request.seed)
     state = model.arrays if model else None
-    result = run_crossbar_mixed(plan, workload, request.folder(), state, request.seed, request.fault)
-    result.notes.append(plan.process.note)
+    corners, passed = _corners_named(plan.process, request.corner or NOMINAL.name), []
+    folder = request.folder()
+    # The folder and the result are those of the first corner that fails, or else of the nominal one, which comes last.
+    for corner in reversed(corners):
+        result = run_crossbar_mixed(plan, workload, folder, state, request.seed, request.fault, corner)
+        if not result.passed:
+            break
+        passed.insert(0, corner.name)
+    result.details |= {"corner": corner.name, "corners_passed": passed}
+    result.notes += [plan.process.note, f"These figures are for the corner '{corner.name}'."]
+    if len(corners) > 1:
+        result.notes.append(f"It passed at {len(passed)} of {len(corners)} corners, and stops at the first that fails.")
     return result
+
+
+def _corners_named(process: Process, name: str) -> Sequence[Corner]:
+    from htmtwin.sim.circuits.crossbar import corners_of
+
+    def plain(text: str) -> str:
+        return text.lower().replace(" ", "")
+
+    corners = corners_of(process)
+    if not (named := [corner for corner in corners if plain(name) in (plain(corner.name), "all")]):
+        known = ", ".join(f"'{corner.name}'" for corner in corners)
+        raise InputError(f"{process.name} has no corner '{name}'; choose from {known} and all")
+    return named
 
 
 def score(request: Request, vary: Sequence[str], runs: int) -> dict[str, Any]:

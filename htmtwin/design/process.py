@@ -8,7 +8,7 @@ from htmtwin.design.section import Section, lower_keys
 
 PROCESS_VERSION = 1
 MAX_CORNERS = 32
-TYPES = ("nmos", "pmos", "thick_nmos", "thick_pmos", "analog_pmos")
+TYPES = ("nmos", "pmos", "thick_nmos", "thick_pmos", "analog_nmos", "analog_pmos")
 Text = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00-\x1f]+$", coerce_numbers_to_str=True)]
 
 
@@ -32,6 +32,7 @@ class ProcessKeys(Section):
     pmos: TransistorKeys
     thick_nmos: TransistorKeys
     thick_pmos: TransistorKeys
+    analog_nmos: TransistorKeys | None = None
     analog_pmos: TransistorKeys | None = None
     unit: Literal["m", "um"] | None = None
     supply_v: float = Field(1.8, ge=1, le=5)
