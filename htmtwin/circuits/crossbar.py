@@ -59,7 +59,7 @@ def check_mixed(request: Request) -> CheckResult:
     else:
         workload = make_workload(plan.design, load_dataset(request.data), train, request.test, request.seed)
     state = model.arrays if model else None
-    corners, passed = _corners_named(plan.process, request.corner or NOMINAL.name), []
+    corners, passed = _corners_named(plan.process, request.corner or NOMINAL.name), list[str]()
     folder = request.folder()
     # The folder and the result are those of the first corner that fails, or else of the nominal one, which comes last.
     for corner in reversed(corners):
