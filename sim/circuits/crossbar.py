@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from htmtwin.analog.crossbar.chip import Chip
 from htmtwin.analog.crossbar.cost import LEFT_OUT, areas_mm2
 from htmtwin.analog.crossbar.fast import ActiveRows
 from htmtwin.analog.crossbar.scores import describe_error, score_error
-from htmtwin.analog.crossbar.tile import Tile
+from htmtwin.analog.crossbar.tile import RAILS, Tile
 from htmtwin.analog.process import Process
 from htmtwin.analog.spice import netlist_text
 from htmtwin.arrays import Floats, Ints
@@ -29,15 +29,29 @@ from htmtwin.golden.pipeline import build_pipeline
 from htmtwin.golden.run import run_golden
 from htmtwin.sim.circuits.checks import Check, add_checks, compare_once, total
 from htmtwin.sim.circuits.crossbar_codes import TOLERANCE, TOLERANCE_STEPS, check_bias, describe_share, exact_share
+from htmtwin.sim.circuits.crossbar_power import idle_trial, image_costs
 from htmtwin.sim.circuits.crossbar_trials import planted_read_bench, read_trial, reads_in, write_trial
 from htmtwin.sim.circuits.jobs import Finding, Job, findings_of
 from htmtwin.sim.circuits.tables import crossbar_tables
 from htmtwin.sim.result import CheckResult
 from htmtwin.trace import Record, write_trace
 
+
+def _rails_apart(corner: Corner, *high: str) -> Corner:
+    """With these rails 10% high, and the others 10% low."""
+    shares = {rail: 1.1 if rail in high else 0.9 for rail in RAILS}
+    return replace(corner, name=f"{corner.name}, rails apart", supply=shares["vdd"], rails=tuple(shares.items()))
+
+
+_COLD, _HOT = (corner for corner in CORNERS if corner.temperature_c is not None)
+_SLOW, _FAST = PROCESS_CORNERS
+# Any two rails are both high, both low, and apart each way, in some corner.
 ALL_CORNERS = (
-    *CORNERS,
-    *PROCESS_CORNERS,
+    *(corner for corner in CORNERS if corner.temperature_c is None),
+    _rails_apart(_COLD, "vgate", "vreset"),
+    _rails_apart(_HOT, "vdd", "vread", "vreset"),
+    _rails_apart(_SLOW, "vgate", "vread", "vset"),
+    _rails_apart(_FAST, "vdd", "vset"),
     Corner("slow, supply-10%, 85C", 0.9, 85.0, "slow"),
     Corner("fast, supply+10%, 0C", 1.1, 0.0, "fast"),
 )
@@ -131,10 +145,11 @@ def check_crossbar(
         }
         for frame, label in enumerate(workload.test.labels)
     ]
+    coincidences = build_pipeline(design, state).match(workload.test.images())["coincidence"]
+    outline_pixels = np.count_nonzero(coincidences, axis=1)
     costs = {
         "process": plan.process.name,
-        "image_joules": sum(each.details["joules"] for each in reads) / active.frames if whole else None,
-        "image_seconds": plan.read_s,
+        **image_costs(plan, outline_pixels, reads, parts["asleep", NOMINAL.name][0]),
         "pulse_joules": written.details.get("joules"),
         "pulses_per_pair": written.details.get("pulses_per_pair"),
         "areas_mm2": areas_mm2(plan),
@@ -222,6 +237,8 @@ def _jobs(
         read("every row drawn", NOMINAL, frame, busiest, Tile(busiest, _all_rows(chip, busiest), best))
     write = write_trial(held, Tile(busiest, tuple(dict.fromkeys([rows[0], rows[-1]])), best, live=True))
     jobs += [Job("write and verify", "crossbar", corner, partial(write, corner)) for corner in corners]
+    sleeper = Tile(busiest, rows, tuple(range(plan.classes)))
+    jobs.append(Job("asleep", "crossbar", NOMINAL, partial(idle_trial, chip, sleeper, rows, NOMINAL)))
     for corner in corners[1:]:
         # From the busiest tile to one two thirds down, since the quietest have no row on.
         for place in np.unique(np.linspace(0, 2 * (len(order) - 1) // 3, CORNER_READS).astype(int)):

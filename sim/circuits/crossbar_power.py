@@ -1,5 +1,6 @@
 """What a crossbar draws between reads, and the check that it has powered down."""
 
+import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,8 +8,10 @@ from htmtwin.analog.corners import Corner
 from htmtwin.analog.crossbar.benches import ASLEEP_S, read_bench, read_end_s
 from htmtwin.analog.crossbar.chip import Chip
 from htmtwin.analog.crossbar.cost import joules
+from htmtwin.analog.crossbar.plan import Plan
 from htmtwin.analog.crossbar.tile import Tile
 from htmtwin.analog.spice import simulate
+from htmtwin.arrays import Ints
 from htmtwin.sim.circuits.checks import Check, compare_once
 from htmtwin.sim.circuits.jobs import Finding
 
@@ -34,3 +37,20 @@ def idle_trial(chip: Chip, tile: Tile, active: Sequence[int], corner: Corner) ->
     read_watts = (joules(waves, end_s - chip.plan.read_s) - joules(waves, end_s)) / chip.plan.read_s
     check = replace(check_power_down(idle_watts, read_watts), details={"idle_watts": idle_watts})
     return Finding([check], waves.seconds)
+
+
+def image_costs(plan: Plan, outline_pixels: Ints, reads: Sequence[Finding], asleep: Finding) -> dict[str, float | None]:
+    """Of all the tiles, as the mean over images with so many pixels. What ngspice did not finish is None.
+
+    `read_joules` is from sleep to sleep, which takes `image_seconds`. `image_joules` adds `idle_watts` for the rest
+    of `period_seconds`, the time from one image to the next at full rate.
+    """
+    period_s = statistics.fmean(plan.image_s(pixels) for pixels in outline_pixels.tolist())
+    costs = dict.fromkeys(("image_joules", "read_joules", "idle_watts"), None)
+    found = {}
+    if "idle_watts" in asleep.details and all("joules" in each.details for each in reads):
+        idle_watts = plan.tiles * asleep.details["idle_watts"]
+        read_joules = sum(each.details["joules"] for each in reads) / len(outline_pixels)
+        image_joules = read_joules + idle_watts * (period_s - plan.read_s)
+        found = {"image_joules": image_joules, "read_joules": read_joules, "idle_watts": idle_watts}
+    return {**costs, **found, "image_seconds": plan.read_s, "period_seconds": period_s}

@@ -60,6 +60,9 @@ def crossbar_tables(found: Keys) -> Tables:
     figures = [
         ("energy for an image", _times(costs["image_joules"], 1e9), "nJ"),
         ("time for an image", costs["image_seconds"] * 1e9, "ns"),
+        # A result without these is from before the tiles could sleep.
+        ("time between images", _times(costs.get("period_seconds"), 1e9), "ns"),
+        ("idle power", _times(costs.get("idle_watts"), 1e6), "µW"),
         ("area", sum(costs["areas_mm2"].values()), "mm²"),
         ("energy for a pulse in one tile", _times(costs["pulse_joules"], 1e12), "pJ"),
         ("writes to program a pair", costs["pulses_per_pair"], "pulses"),

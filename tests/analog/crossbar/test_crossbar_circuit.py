@@ -1,3 +1,4 @@
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -119,6 +120,11 @@ def test_the_middle_follows_the_read_rail_and_has_its_own_mismatch():
     (low, first), (high, second) = middle(0, 0.8), middle(1, 1.2)
     assert (low, high) == pytest.approx((0.5, 0.5), abs=0.003)
     assert 1e-5 < abs(first - second) < 0.01
+
+
+def test_the_corners_move_any_two_rails_in_all_four_ways():
+    for pair in itertools.combinations(tile.RAILS, 2):
+        assert {tuple(map(corner.share, pair)) for corner in ALL_CORNERS} >= {*itertools.product((0.9, 1.1), repeat=2)}
 
 
 def test_write_verify_programs_a_users_subcircuit_at_the_slow_corner(tmp_path):

@@ -33,9 +33,12 @@ def test_analog_passes_a_sound_chip_and_leaves_what_the_report_needs(analog):
     assert "to one converter step" in result.verdict
     assert "Skipped: the supply, temperature and process corners." in result.verdict
     assert {part["name"]: part["compared"] > 0 for part in done.json["parts"]} == dict.fromkeys(
-        ("every row drawn", "write and verify", "images", "clear winners"), True
+        ("every row drawn", "write and verify", "asleep", "images", "clear winners"), True
     )
-    assert 1e-11 < done.json["costs"]["image_joules"] < 1e-9
+    costs = done.json["costs"]
+    assert 1e-11 < costs["read_joules"] < costs["image_joules"] < 1e-9
+    assert 0 < costs["idle_watts"] < 1e-6
+    assert costs["image_seconds"] < costs["period_seconds"] < 2 * costs["image_seconds"]
     with np.load("run/readings.npz") as readings:
         assert readings["measured"].shape == (2, 2, 2)
         assert np.abs(readings["measured"] - readings["ideal"]).max() <= readings["tolerance"]
@@ -80,7 +83,6 @@ def test_analog_exports_a_whole_tile(analog):
         (("variation", "--model", "two.npz"), "needs both --model FILE and --device NAME"),
         (("analog", "tiny", "--model", "two.npz", "--device", "rram"), "leave out 'tiny'"),
         (("analog", "--model", "two.npz", "--device", "rram", "--columns", 2), "--columns is for the paper's circuit"),
-        (("analog", "--model", "two.npz", "--device", "rram", "--set", "pulse_s=1e-3"), "would take hours"),
         (("eval", "two.npz", "--device", "rrem"), "did you mean 'rram'"),
         (("eval", "two.npz", "--device", "rram", "--train", 5), "--train is for a device that learns in place"),
         (("eval", "two.npz", "--set", "read_noise=0"), "it needs --device"),
