@@ -26,12 +26,14 @@ EXPERIMENTS = {
     "chip": "chip:reproduce",
     "digits-raw": "normaliser:reproduce",
     "words": "words:reproduce",
+    "spelling": "spelling:reproduce",
+    "persian": "spelling:reproduce_persian",
     "pages": "pages:reproduce",
     "nab": "nab:reproduce",
     "sequences": "sequences:reproduce",
 }
 # The options that one experiment alone takes. Each is a field of Request.
-OWN_OPTIONS = dict.fromkeys(("model", "device", "process", "liberty", "rams"), "chip")
+OWN_OPTIONS = dict.fromkeys(("model", "device", "process", "liberty", "rams"), "chip") | {"lexicon": "persian"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -47,6 +49,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--device", metavar="NAME", help="for chip, the memristors, as for analog (default: rram)")
     parser.add_argument("--process", metavar="NAME", help="for chip, the tiles' transistors (default: generic)")
+    parser.add_argument("--lexicon", type=Path, metavar="FILE", help="for persian, the words (default: myspell-fa's)")
     add_seed(parser)
     add_out(parser, lambda args: args.name, plots=True)
 

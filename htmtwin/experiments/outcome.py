@@ -21,6 +21,7 @@ class Request:
     process: str | None = None
     liberty: Path | None = None
     rams: Path | None = None
+    lexicon: Path | None = None
 
     def seeds(self, default_runs: int = 1) -> range:
         return range(self.seed, self.seed + (self.runs or default_runs))

@@ -33,7 +33,7 @@ from htmtwin.words.slips import Slip, slips
 # In units of the design's `score_margin`: what `htmtwin reproduce words` chooses on validation data, rounded.
 REJECT_MARGINS, CHECK_MARGINS = 3, 2
 # Likewise the cost of each `Edit`, from `htmtwin reproduce spelling`.
-EDIT_MARGINS = (3, 4, 3.5)
+EDIT_MARGINS = (2.5, 5.5, 3)
 MAX_TEST_WORDS, RANDOM_LEXICON = 100_000, 1000
 SAMPLE_GLYPHS = 90  # of each class
 

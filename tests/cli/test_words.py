@@ -9,9 +9,11 @@ from htmtwin.data import load_dataset
 from htmtwin.data.lexicon import Alphabet
 from htmtwin.design import load_design, save_design, with_keys
 from htmtwin.design.words import Edit
+from htmtwin.experiments import spelling
 from htmtwin.experiments import words as experiment
 from htmtwin.hdl.cores.words import top
 from htmtwin.models import train
+from htmtwin.words import reader
 from htmtwin.words.slips import slips
 
 LEXICON = "word\n012\n2210\n\n10\n"
@@ -186,3 +188,24 @@ def test_the_word_stage_is_synthesized_and_timed(htmtwin, model, tmp_path):
     assert found["words_per_second"] == pytest.approx(found["fmax_mhz"] * 1e6 / found["cycles_per_word"])
     assert "module htm_words(" in (tmp_path / "run/netlist.v").read_text()
     assert "give --words too" in htmtwin("synth", "--chained").err
+
+
+def test_the_spelling_experiments_read_the_verilog_and_take_a_dictionary(htmtwin, tmp_path, monkeypatch):
+    simulated = spelling.simulated_core
+    monkeypatch.setattr(spelling, "simulated_core", lambda core, _: simulated(core, "icarus"))
+    monkeypatch.setattr(reader, "DEFAULT_ENTRIES", 1)
+    for module in (spelling, experiment):
+        monkeypatch.setattr(module, "LEXICON_WORDS", 10)
+    save_design(with_keys(load_design("digits"), {"training.epochs": 2}), tmp_path / "quick.yaml")
+    codes = np.random.default_rng(0).integers(1000, 10000, 30)
+    (tmp_path / "codes.dic").write_text("30\n" + "".join(f"{code}/A\n" for code in codes))
+    options = ("--design", "quick.yaml", "--data", "sample", "--train", 500, "--test", 10, "--json")
+    rows = {
+        row["name"]: row["measured"]
+        for name in (["spelling"], ["persian", "--lexicon", "codes.dic"])
+        for row in htmtwin("reproduce", *name, *options).json["rows"]
+    }
+    for slip in ("One missing", "One extra", "Two swapped"):
+        assert min(rows[f"{slip}: right entry"], rows[f"{slip}: right after correction"]) >= 80
+        assert rows[f"{slip}: accepted"] <= rows[f"{slip}: accepted without --edits"]
+    assert rows["One missing: right as read"] == rows["One missing: without --edits"] == 0

@@ -10,7 +10,7 @@ from lint import unwaived_warnings
 from htmtwin.data.lexicon import random_words
 from htmtwin.design.words import WordDesign
 from htmtwin.golden.words import Words
-from htmtwin.hdl.cores.words import collector, lexicon, searcher, top
+from htmtwin.hdl.cores.words import aligner, collector, corrector, lexicon, searcher, top
 from htmtwin.hdl.cores.words.interface import Contents, WordInterface
 from htmtwin.hdl.interface import padded_bits
 from htmtwin.sim.check import Options
@@ -95,6 +95,32 @@ def test_a_planted_fault_fails_in_its_stage(block, sound, faulty, stages, tmp_pa
     assert not found.passed
     assert found.comparison.first.stage in stages
     assert checked(SMALL, tmp_path, replay=found.failure.case).comparison.first.stage in stages
+
+
+@pytest.mark.parametrize(
+    ("module", "sound", "faulty", "stages"),
+    [
+        (aligner, "pair[1].cost < pair[0].cost", "pair[1].cost <= pair[0].cost", {"edits", "expected_edits"}),
+        (aligner, "[:cost_bits], path", "[: cost_bits - (depth == 3)], path", {"cost", "expected_cost", "entry"}),
+        (
+            corrector,
+            "found.rank.as_value() < best.rank.as_value()",
+            "found.rank.cost < best.rank.cost",
+            {"known", "entry"},
+        ),
+        (corrector, " & ~word.unknown", "", {"known"}),
+    ],
+)
+def test_a_planted_fault_in_the_edits_fails(module, sound, faulty, stages, tmp_path, monkeypatch):
+    source, names = inspect.getsource(module), {"__name__": module.__name__}
+    assert source.count(sound) == 1
+    exec(source.replace(sound, faulty), names)
+    user, block = (corrector, "Aligner") if module is aligner else (top, "Corrector")
+    monkeypatch.setattr(user, block, names[block])
+    found = checked(EDITING, tmp_path, corner_rounds=None)
+    assert not found.passed
+    assert found.comparison.first.stage in stages
+    assert not checked(EDITING, tmp_path, replay=found.failure.case).passed
 
 
 def test_an_x_a_hang_and_a_verdict_during_reset_fail(tmp_path):
