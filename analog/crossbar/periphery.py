@@ -1,10 +1,11 @@
 """The circuits around a tile's cells: drivers, switches and converters. Sizes are in µm."""
 
+import math
 from dataclasses import replace
 
 from htmtwin.analog.comparator import zeroed_comparator
 from htmtwin.analog.crossbar.plan import MIN_WIDTH_UM, USUAL_ROWS, Plan
-from htmtwin.analog.gates import bias_generator, inverter, nor
+from htmtwin.analog.gates import bias_generator, inverter, nor, scaled
 from htmtwin.analog.netlist import GROUND, Block, Capacitor, Part, Resistor, Transistor, numbered
 
 LINES = ("plus", "minus", "sense")
@@ -12,6 +13,8 @@ WRITES = ("set_plus", "set_minus", "reset_plus", "reset_minus")
 # Microns of gate that a micron of driver drives. Edges of a few nanoseconds let an unselected cell's inner node follow
 # its bit line, so that its device sees no pulse.
 FAN_OUT = 60
+KEPT_UM, TAPER = 20, 6  # a wider driver is too much for a level shifter's keeper, and gets stages before it
+GATE_LOAD_UM = 30  # of gates, that one small logic gate drives
 HEADER_SHARE = 0.05  # of the read voltage, which a tile's power switch may drop
 DIVIDER_OHMS = 200e3  # of each half, for each comparator that it serves
 # These give the null a spread of a thousandth of `read_v`, and less: part of the fast model's comparator noise.
@@ -27,15 +30,26 @@ def _thick_p(name: str, drain: str, gate: str, source: str, width_um: float, len
     return Transistor(name, "p", drain, gate, source, width_um, length_um, body="vgate", thick=True)
 
 
+def _copies_for(load_um: float) -> int:
+    """Of a small logic gate."""
+    return math.ceil(load_um / GATE_LOAD_UM)
+
+
 def _high_voltage_half(load_um: float, keeper_um: float) -> tuple[Part, ...]:
     """y rises to the gate rail when `low` is pulled down, and falls when `high` is. `keeper_um` is a length."""
-    drive_um = max(MIN_WIDTH_UM, load_um / FAN_OUT)
-    return (
+    widths_um = [max(MIN_WIDTH_UM, load_um / FAN_OUT)]
+    while widths_um[0] > KEPT_UM:
+        widths_um[:0] = widths_um[0] / TAPER**2, widths_um[0] / TAPER
+    nodes = "low", *numbered("buffered", len(widths_um) - 1), "y"
+    parts = [
         _thick_p("keep_low", "low", "high", "vgate", 0.5, keeper_um),
         _thick_p("keep_high", "high", "low", "vgate", 0.5, keeper_um),
-        _thick("down", "y", "low", GROUND, drive_um),
-        _thick_p("up", "y", "low", "vgate", drive_um),
-    )
+    ]
+    for gate, drain, width_um in zip(nodes, nodes[1:], widths_um, strict=False):
+        stage = drain.removeprefix("y")
+        parts.append(_thick(f"down{stage}", drain, gate, GROUND, width_um))
+        parts.append(_thick_p(f"up{stage}", drain, gate, "vgate", width_um))
+    return tuple(parts)
 
 
 def level_shifter(load_um: float) -> Block:
@@ -100,12 +114,16 @@ def converter(plan: Plan, gain: float = 1.0) -> Block:
         width_um, fine_um = plan.reference_um(conductance), plan.reference_um(conductance * share)
         switch, fine_switch = (plan.thin_ohms(each, plan.device.read_v) for each in (width_um, fine_um))
         whole, fine = (1 / (conductance * gain * part) - switch for part in (1, share))
+        up, down = f"raise{k}", bits[k]
+        if (copies := _copies_for(width_um)) > 1:  # too wide for the latch itself to drive
+            up, down, driver = f"up{k}", f"down{k}", inverter("reference_driver", 0.5, 1, copies=copies)
+            parts += [driver.at(f"drive_up{k}", bits[k], up), driver.at(f"drive_down{k}", up, down)]
         parts += [
             Transistor(f"pass_n{k}", "n", f"raise{k}", tracks[k], "below", 0.5),
             Transistor(f"pass_p{k}", "p", f"raise{k}", holds[k], "below", 0.5),
             small.at(f"bit{k}", f"raise{k}", bits[k]),
-            Transistor(f"up{k}", "n", f"choice{k}", f"raise{k}", "bridge", width_um),
-            Transistor(f"down{k}", "n", f"choice{k}", bits[k], GROUND, width_um),
+            Transistor(f"up{k}", "n", f"choice{k}", up, "bridge", width_um),
+            Transistor(f"down{k}", "n", f"choice{k}", down, GROUND, width_um),
             Transistor(f"connect{k}", "n", f"choice{k}", coarse[k], f"foot{k}", width_um),
             Resistor(f"reference{k}", f"foot{k}", "sense", 1 / (1 / whole - 1 / fine) - switch),
             Transistor(f"connect_fine{k}", "n", f"choice{k}", holds[k], f"fine_foot{k}", fine_um),
@@ -185,12 +203,14 @@ def power_switch(plan: Plan) -> Block:
 def common_parts(plan: Plan) -> tuple[Part, ...]:
     """What a tile has once."""
     steps, strength = range(plan.bits - 1), -(-plan.rows // 16)
+    drives = [_copies_for(plan.classes * plan.reference_um(each) / 4) for each in plan.g_references]
+    track = inverter("track_inverter", 1, 2)
     return (
         write_driver(plan).at("write"),
         level_shifter(len(LINES) * plan.classes * plan.switch_um).at("read", "read", "reading"),
         power_switch(plan).at("power"),
         inverter(copies=-(-strength // 8)).at("keep", "clear", "keep"),
         inverter(copies=strength).at("clearing", "keep", "clearing"),
-        *(inverter("track_inverter", 1, 2).at(f"track{k}", f"hold{k}", f"track{k}") for k in steps),
-        *(nor(2).at(f"coarse{k}", f"track{k}", "fine", f"coarse{k}") for k in steps),
+        *(scaled(track, -(-drives[k] // 8)).at(f"track{k}", f"hold{k}", f"track{k}") for k in steps),
+        *(nor(2 * drives[k]).at(f"coarse{k}", f"track{k}", "fine", f"coarse{k}") for k in steps),
     )

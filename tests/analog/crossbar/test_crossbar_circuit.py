@@ -8,6 +8,8 @@ from crossbars import IDEAL, SUBCIRCUIT, random_chip, with_part
 from htmtwin.analog.corners import NOMINAL, Corner
 from htmtwin.analog.crossbar import periphery, tile
 from htmtwin.analog.crossbar.benches import read_bench
+from htmtwin.analog.crossbar.chip import blank_chip
+from htmtwin.analog.crossbar.loading import load_device
 from htmtwin.analog.crossbar.tile import Tile
 from htmtwin.analog.netlist import Bench, Resistor, Source, Transistor, flatten
 from htmtwin.analog.process import GENERIC
@@ -48,6 +50,7 @@ def test_the_converter_gives_the_code_of_each_conductance(corner):
     [
         {"g_max_us": 4, "g_min_us": 0, "array.wire_farads": 2e-15, "array.converter_range": 2},
         {"g_max_us": 400, "array.wire_ohms": 2, "read_v": 0.3, "set_v": 3},
+        {"g_max_us": 10_000, "array.wire_ohms": 0.02},
         {"g_min_us": 5, "array.converter_bits": 6, "array.gain_error": 0.2},
     ],
 )
@@ -132,6 +135,14 @@ def test_write_verify_programs_a_users_subcircuit_at_the_slow_corner(tmp_path):
     finding = write_trial(random_chip(device=tmp_path / "mine.cir"), LIVE)(SLOW)
     assert finding.comparison.passed, finding.comparison.first
     assert finding.details["pulses_per_pair"] >= 1
+
+
+def test_a_kilohm_device_takes_long_and_unequal_pulses():
+    keys = {"g_max_us": 1000, "g_min_us": 100, "pulse_s": 0.01, "array.wire_ohms": 0.1, "pulses": {"asymmetry": 4}}
+    chip = blank_chip(replace(random_chip().plan, device=load_device("rram", {**keys, "programming": None})), 0)
+    finding = write_trial(chip, LIVE)(NOMINAL)
+    assert finding.comparison.passed, finding.comparison.first
+    assert finding.details["joules"] > 0.01 * 1.5**2 * 100e-6
 
 
 def test_a_reset_that_does_not_spare_the_other_device_fails(monkeypatch):

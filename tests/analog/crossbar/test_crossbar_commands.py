@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from crossbars import digits_model, two_tile_model
+from crossbars import SUBCIRCUIT, digits_model, two_tile_model
 
 from htmtwin import workers
 from htmtwin.analog.crossbar.loading import load_device
@@ -63,6 +63,17 @@ def test_analog_fails_a_faulty_chip(analog, in_process, monkeypatch, options, fi
     assert first in done.out
 
 
+def test_a_subcircuit_that_forgets_neither_reads_nor_passes(htmtwin, analog, in_process, monkeypatch):
+    monkeypatch.setattr("htmtwin.sim.circuits.crossbar.write_trial", lambda *_: lambda _: Finding([]))  # saves time
+    Path("leaky.cir").write_text(SUBCIRCUIT.replace(".ends", "Rleak x 0 1e9\n.ends"))
+    digits_model().save("digits.npz")
+    found = htmtwin("eval", "digits.npz", "--device", "leaky.cir", "--json").json
+    assert (found["accuracy"] < 0.25 < found["golden_accuracy"], found["score_error"] > 0.9) == (True, True)
+    # A chip that learned in place is held to its own fast model, which agrees with whatever is left.
+    done = analog("--device", "leaky.cir", "--set", "pulses.noise=0", "--test", 1)
+    assert (done.status, "the subcircuit forgets" in done.out) == (1, True), done.out
+
+
 def test_analog_learns_in_place_before_it_checks_a_pulsed_device(analog, in_process):
     done = analog("--device", "hfo2-pulsed", "--test", 1)
     assert done.status == 0, done.out
@@ -110,6 +121,7 @@ def test_eval_keeps_its_keys_and_variation_scores_the_same_chips(htmtwin):
     given, sound, dead = swept.json["points"]
     assert given["scores"][0]["accuracy"] == alone["accuracy"] != given["scores"][1]["accuracy"]
     assert sound["accuracy"] > given["accuracy"] > dead["accuracy"]
+    assert sound["score_error"] < given["scores"][0]["score_error"] == alone["score_error"] < dead["score_error"]
     assert len(list(csv.DictReader(Path("v/variation.csv").read_text().splitlines()))) == 6
 
 
