@@ -14,6 +14,10 @@ from htmtwin.errors import InputError
 
 EDGES = ("rise", "fall")
 PREFIXES = {"": 1.0, "m": 1e-3, "u": 1e-6, "n": 1e-9, "p": 1e-12, "f": 1e-15}
+AXES = (
+    ("input_net_transition", "input_transition_time", "constrained_pin_transition"),
+    ("total_output_net_capacitance", "related_pin_transition"),
+)
 NOT_FOR_LOGIC = ("dont_use", "pad_cell", "is_level_shifter", "is_isolation_cell", "always_on")
 _STATEMENT = re.compile(
     r'/\*.*?\*/|//[^\n]*|(?P<close>\})|\b(?P<key>\w+)\s*(?::\s*(?P<value>"[^"]*"|[^;\n}]*)'
@@ -275,15 +279,22 @@ class Library:
         )
 
     def _table(self, table: Group, unit: float) -> Table:
-        template, axes, order = self._templates.get(table.name, Group()), [np.zeros(1), np.zeros(1)], []
-        for number in (1, 2):
-            if variable := template.text(f"variable_{number}"):
-                is_load = "capacitance" in variable
-                order.append(place := int(is_load or variable == "related_pin_transition"))
-                points = table.numbers(f"index_{number}") or template.numbers(f"index_{number}")
-                axes[place] = np.array(points) * (self._farad if is_load else self._second)
-        values = np.array(table.numbers("values")) * unit
-        values = values.reshape([len(axis) for axis in axes], order="F" if order == [1, 0] else "C")
+        """Any further axis, such as the load on a second output, is taken at its first point."""
+        template = self._templates.get(table.name, Group())
+        variables = [name for number in (1, 2, 3) if (name := template.text(f"variable_{number}"))]
+        keys = [f"index_{number + 1}" for number in range(len(variables))]
+        indexes = [np.array(table.numbers(key) or template.numbers(key)) for key in keys]
+        values = np.reshape(table.numbers("values"), [*map(len, indexes), 1, 1]) * unit
+        places = [
+            next((at for at, name in enumerate(variables) if name in names), len(variables) + axis)
+            for axis, names in enumerate(AXES)
+        ]
+        values = np.moveaxis(values, places, (-2, -1))[(0,) * len(variables)]
         # An axis of one point becomes a level line through two.
-        first, second = (axis if len(axis) > 1 else np.array([0.0, 1.0]) for axis in axes)
+        first, second = (
+            indexes[at] * (self._farad if "capacitance" in variables[at] else self._second)
+            if size > 1
+            else np.arange(2.0)
+            for at, size in zip(places, values.shape, strict=True)
+        )
         return Table((first, second), np.broadcast_to(values, (len(first), len(second))))

@@ -73,6 +73,8 @@ def load_macros(path: Path | None = None) -> Macros:
     if path and not path.is_file():
         raise InputError(f"there is no table of RAM macros {path}")
     columns, where = read_columns(path or BUILT_IN, _is_record), str(path)
+    if not columns:
+        raise InputError(f"{where} lists no RAM macros")
     headings = [column.heading.replace("µ", "u").replace("μ", "u").replace("²", "2") for column in columns]
     found = []
     for name in Macro._fields:

@@ -58,6 +58,13 @@ def test_units_rails_states_and_tables():
         Library("modern.lib", LIBRARY.replace('"11, 12, 14"', '"11"')).cell("FLOP")
 
 
+def test_the_load_on_a_second_output_is_taken_at_its_least():
+    third = 'variable_3 : equal_or_opposite_output_net_capacitance; index_3 ("1, 9"); index_2 ("1, 2, 3");'
+    text = LIBRARY.replace('index_2 ("1, 2, 3");', third).replace('"1, 2, 4"', '"1, 0", "2, 0", "4, 0"')
+    cell = Library("a.lib", text.replace('"11, 12, 14"', '"11, 0", "12, 0", "14, 0"')).cell("FLOP")
+    assert cell.outputs["QN"].energies["CLK"](15e-12, 2.5e-15) * 1e15 == pytest.approx(8)
+
+
 def test_a_pad_is_no_buffer():
     pins = 'pin (A) { direction : input; } pin (Y) { direction : output; function : "(A)"; }'
     cells = f"cell (PAD) {{ pad_cell : true; {pins} }} cell (BUF) {{ {pins} }}"
@@ -84,6 +91,7 @@ def test_a_table_of_macros_as_a_spreadsheet_saves_it(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        (HEADER, "lists no RAM macros"),
         (HEADER + "64,8,1,1,1,1,1,1\n", "no macro of 32 words of 8 bits"),
         (HEADER + "32,8,1,1,1,1,1,1\n32,8,2,1,1,1,1,1\n", "two different costs"),
         (HEADER + "32,8,1,-1,1,1,1,1\n", "line 2: read_pj must be a number from 0"),
