@@ -109,8 +109,11 @@ class CrossbarMemory(wiring.Component):
         low, high = tiles.address_lines
         tile, row = named(m, f"tile{bank}", index // rows), named(m, f"row{bank}", index % rows)
         lines = Cat((Const(1) << row % low)[:low], (Const(1) << row // low)[:high])
-        m.d.sync += self.address.word_select(bank, low + high).eq(Mux(loading, lines, 0))
-        m.d.sync += [self.load[each].eq(loading & (tile == each)) for each in self._geometry.tiles_of(bank)]
+        # Outside a load the lines are low, so their clock is needed only then and just after.
+        address = self.address.word_select(bank, low + high)
+        with m.If(loading | register(m, f"loaded{bank}", loading, reset=True)):
+            m.d.sync += address.eq(Mux(loading, lines, 0))
+            m.d.sync += [self.load[each].eq(loading & (tile == each)) for each in self._geometry.tiles_of(bank)]
 
     def _add_codes(self, m: Module, taking: Signal) -> None:
         """A bit of every code in each clock, from the top: a count of ones is a fifth of the flip-flops of a sum."""
