@@ -91,6 +91,23 @@ def address_gate() -> Block:
     return Block("address_gate", ("a", "load", "y", "vdd"), parts)
 
 
+def decision_latch() -> Block:
+    """q follows a, and q_n its inverse, until `hold` rises.
+
+    A decision that is caught halfway would leave a switch half on, so two long inverters amplify it a thousandfold.
+    Feedback would do that too, but the comparator's wild values in ngspice's iterations flip such a latch.
+    """
+    steep = inverter("steep_inverter", 0.5, 1, 0.5)
+    parts = (
+        Transistor("pass_n", "n", "held", "track", "a", 0.5),
+        Transistor("pass_p", "p", "held", "hold", "a", 0.5),
+        steep.at("first", "held", "held_n"),
+        steep.at("second", "held_n", "q"),
+        inverter("small_inverter", 0.5, 1).at("third", "q", "q_n"),
+    )
+    return Block("decision_latch", ("a", "hold", "track", "q", "q_n", "vdd"), parts)
+
+
 def converter(plan: Plan, gain: float = 1.0) -> Block:
     """Successive approximation by null balance: resistors to the ends of the bridge pull `sense` back to its `middle`.
 
@@ -101,10 +118,8 @@ def converter(plan: Plan, gain: float = 1.0) -> Block:
     holds, tracks, coarse, bits = (numbered(name, plan.bits - 1) for name in ("hold", "track", "coarse", "d"))
     small = inverter("small_inverter", 0.5, 1)
     parts: list[Part] = [
-        zeroed_comparator().at("comparator", "middle", "sense", "middle", "middle", "slow"),
-        # The comparator's own edge is slow enough for a latch to catch it halfway, and leave a switch half on.
-        small.at("sharpen", "slow", "above"),
-        small.at("restore", "above", "below"),
+        zeroed_comparator().at("comparator", "middle", "sense", "middle", "middle", "below"),
+        small.at("sharpen", "below", "above"),
         Resistor("ballast_up", "bridge", "sense", 2 / plan.g_ballast, BALLAST_UM2),
         Resistor("ballast_down", "sense", GROUND, 2 / plan.g_ballast, BALLAST_UM2),
         small.at("last", "below", f"d{plan.bits - 1}"),
@@ -119,9 +134,7 @@ def converter(plan: Plan, gain: float = 1.0) -> Block:
             up, down, driver = f"up{k}", f"down{k}", inverter("reference_driver", 0.5, 1, copies=copies)
             parts += [driver.at(f"drive_up{k}", bits[k], up), driver.at(f"drive_down{k}", up, down)]
         parts += [
-            Transistor(f"pass_n{k}", "n", f"raise{k}", tracks[k], "below", 0.5),
-            Transistor(f"pass_p{k}", "p", f"raise{k}", holds[k], "below", 0.5),
-            small.at(f"bit{k}", f"raise{k}", bits[k]),
+            decision_latch().at(f"latch{k}", "above", holds[k], tracks[k], bits[k], f"raise{k}"),
             Transistor(f"up{k}", "n", f"choice{k}", up, "bridge", width_um),
             Transistor(f"down{k}", "n", f"choice{k}", down, GROUND, width_um),
             Transistor(f"connect{k}", "n", f"choice{k}", coarse[k], f"foot{k}", width_um),
