@@ -51,7 +51,7 @@ def rows_after(ctx, pins, geometry, held):
 @pytest.mark.parametrize(("share", "pulse_clocks"), [(0, 1), (32, 1), (128, 3), (256, 2)])
 def test_each_class_gets_its_own_random_share_of_the_active_rows_and_a_fair_coin(share, pulse_clocks):
     geometry = CrossbarGeometry(load_design("crossbar-tiny"), Tiles(4, (4, 2), 3, 3, 3, pulse_clocks, 2, 5, True))
-    memory, active, rounds, pulses = CrossbarMemory(geometry), range(0, 32, 2), 30, []
+    memory, active, rounds, pulses = CrossbarMemory(geometry), range(0, 32, 2), 60, []
 
     async def tiles(ctx):
         held = set()
@@ -83,7 +83,7 @@ def test_each_class_gets_its_own_random_share_of_the_active_rows_and_a_fair_coin
     counts.append(sum(len(up[2] & down[2]) for up, down in zip(raised, lowered, strict=True)))
     chance = share / 256
     assert np.array(counts) / (rounds * len(active)) == pytest.approx([chance, chance, chance**2], abs=0.05)
-    assert sum(each[1].startswith("set") for each in pulses) == pytest.approx(rounds, abs=12)
+    assert sum(each[1].startswith("set") for each in pulses) == pytest.approx(rounds, abs=20)
 
 
 def play(design, frames, images, taking):
