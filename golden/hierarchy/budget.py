@@ -145,7 +145,9 @@ def _solve(
     return BudgetedSvm(vectors, weights, biases), descent
 
 
-def solve_weights(points: Floats, signs: Floats, vectors: Floats, penalty: float) -> tuple[Floats, Floats]:
+def solve_weights(
+    points: Floats, signs: Floats, vectors: Floats, penalty: float, ridge: float = RIDGE
+) -> tuple[Floats, Floats]:
     """The vectors' weights w, and then the bias, that minimise wᵀKw + `penalty` × the squared hinge losses.
 
     Newton's method: each step is a least-squares fit to the samples that are inside the margin. Also gives the
@@ -158,7 +160,7 @@ def solve_weights(points: Floats, signs: Floats, vectors: Floats, penalty: float
     rows *= signs[:, None]
     precise = vectors.astype(np.float64)
     among = rbf(precise, precise) / penalty
-    norm = np.pad(among, (0, 1)) + RIDGE * np.eye(len(vectors) + 1)
+    norm = np.pad(among, (0, 1)) + ridge * np.eye(len(vectors) + 1)
 
     hessian, target, solution, margins = norm.copy(), np.zeros(len(norm)), np.zeros(len(norm)), np.zeros(len(rows))
     counted, active = np.zeros(len(rows), bool), np.arange(len(rows)) % (len(rows) // FIRST_ACTIVE + 1) == 0

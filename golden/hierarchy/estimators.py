@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from htmtwin.arrays import Floats
 from htmtwin.design import Design, HierarchyDesign, load_design, require_kind
@@ -152,11 +152,13 @@ class HierarchyClassifier(ClassifierMixin, _HierarchyEstimator):
             top.set_params(children=self.encoder_.network.children)
         images, sizes = unpack(rows, self.encoder_.network.shape)
         features = self.encoder_.encode(images, sizes, self._workers)
-        top.fit(features, labels)
+        has_budget = has_fit_parameter(top, "draft")
+        top.fit(features, labels, **({"draft": settings.views > 0} if has_budget else {}))
         if settings.views and len(getattr(top, "support_", ())):
             chosen = np.tile(generator.permutation(top.support_), settings.views)[:MAX_VIEWS]
             views = self.encoder_.encode(images, sizes, self._workers, chosen, random_views(len(chosen), generator))
-            top.fit(np.concatenate([features, views]), np.concatenate([labels, labels[chosen]]))
+            origins = np.append(np.arange(len(labels)), chosen)
+            top.fit(np.concatenate([features, views]), labels[origins], **({"groups": origins} if has_budget else {}))
         self.top_ = top
         return self
 

@@ -1,17 +1,20 @@
 """The one-against-one RBF SVM top node."""
 
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.svm import SVC
+from sklearn.utils import check_consistent_length
 
 from htmtwin.arrays import Floats, Ints
 from htmtwin.design.hierarchy import MARGIN_TO_LOG_ODDS, SUPPORT_VECTORS
 from htmtwin.errors import InputError
 from htmtwin.golden.hierarchy.budget import fit_budgeted
+from htmtwin.golden.hierarchy.growth import Growth, Pair, Solution
 from htmtwin.golden.hierarchy.kernels import rbf
 from htmtwin.golden.hierarchy.top import TopNode
 from htmtwin.golden.hierarchy.workers import Workers, batches, stop_if_cancelled
@@ -40,8 +43,8 @@ class SvmTopNode(TopNode):
     against any other, so the class that beats every other wins.
 
     That takes long where many samples are support vectors. So if they outnumber the `budget`, or 2,000 in one pair,
-    a fixed number of vectors is placed instead, in time linear in the samples. `support_` then lists the samples
-    inside the margin.
+    a fixed number of vectors is placed instead, in time linear in the samples, and more of the budget is used if that
+    does better on held-out samples. `support_` then lists the samples inside the placed vectors' margin.
     """
 
     C: float = 10.0
@@ -50,9 +53,14 @@ class SvmTopNode(TopNode):
     verbose: bool = False
     budget: int = SUPPORT_VECTORS
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Solve every pair of classes."""
+    def fit(self, X: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None, draft: bool = False) -> Self:
+        """Solve every pair of classes.
+
+        Samples with one number in `groups`, such as the views of an image, are held out together. A `draft` is fitted
+        for its `support_`, so it adds no vectors to those that are placed.
+        """
         features, labels = self._training_set(X, y)
+        check_consistent_length(labels, groups)
         if not (self.C > 0 and self.gamma > 0):
             raise ValueError(f"C and gamma must be above 0, got {self.C} and {self.gamma}")
         if self.budget < len(self.classes_):
@@ -69,15 +77,15 @@ class SvmTopNode(TopNode):
         try:
             self._solve_exactly(points, labels, workers)
         except OverBudget:
-            self._place_vectors(points, labels, workers)
+            numbers = np.arange(len(labels)) if groups is None else np.unique(groups, return_inverse=True)[1]
+            self._place_vectors(points, labels, None if draft else numbers, workers)
         return self
 
     def _solve_exactly(self, points: Floats, labels: Ints, workers: Workers) -> None:
-        count = len(self.classes_)
-        members = [np.flatnonzero(labels == label) for label in range(count)]
+        members = [np.flatnonzero(labels == label) for label in range(len(self.classes_))]
         needed = np.zeros(len(labels), dtype=bool)  # it only grows, so the outcome is the same in any order
 
-        def solve(pair: tuple[int, int]) -> tuple[Ints, Floats, float]:
+        def solve(pair: Pair) -> Solution:
             first, second = (members[label] for label in pair)
             both, signs = np.append(first, second), np.repeat([1, -1], [len(first), len(second)])
             support, weights, bias = solve_pair(points[both], signs, self.C)
@@ -86,30 +94,45 @@ class SvmTopNode(TopNode):
                 raise OverBudget
             return both[support], weights, bias
 
+        self.support_ = self._solve_pairs(solve, points, labels, workers)
+
+    def _solve_pairs(self, solve: Callable[[Pair], Solution], vectors: Floats, owners: Ints, workers: Workers) -> Ints:
+        """Keep each pair's solution. Gives the indexes of the vectors that are in use, in order of class."""
+        count = len(self.classes_)
         pairs = list(itertools.combinations(range(count), 2))
         solutions = workers.map("Top node", solve, pairs)
-        support = np.flatnonzero(needed)
-        self.support_ = support[np.argsort(labels[support], kind="stable")]
-        self.support_vectors_ = points[self.support_]
-        self.n_support_ = np.bincount(labels[support], minlength=count)
+        used = np.unique(np.concatenate([indexes for indexes, _, _ in solutions]))
+        used = used[np.argsort(owners[used], kind="stable")]
+        self.support_vectors_, self.n_support_ = vectors[used], np.bincount(owners[used], minlength=count)
         # weights_[s, r] is support vector s's vote for its own class against rival r; biases_ is antisymmetric.
-        self.weights_ = np.zeros((len(support), count), np.float32)
+        self.weights_ = np.zeros((len(used), count), np.float32)
         self.biases_ = np.zeros((count, count))
-        place = np.empty(len(labels), np.int64)
-        place[self.support_] = np.arange(len(support))
-        for (first, second), (samples, weights, bias) in zip(pairs, solutions, strict=True):
-            self.weights_[place[samples], np.where(weights > 0, second, first)] = np.abs(weights)
+        place = np.empty(len(owners), np.int64)
+        place[used] = np.arange(len(used))
+        for (first, second), (indexes, weights, bias) in zip(pairs, solutions, strict=True):
+            of_first = owners[indexes] == first
+            self.weights_[place[indexes], np.where(of_first, second, first)] = np.where(of_first, weights, -weights)
             self.biases_[first, second], self.biases_[second, first] = bias, -bias
+        return used
 
-    def _place_vectors(self, points: Floats, labels: Ints, workers: Workers) -> None:
+    def _place_vectors(self, points: Floats, labels: Ints, groups: Ints | None, workers: Workers) -> None:
+        """With `groups` to validate on, more vectors may be added."""
         count = len(self.classes_)
         each = min(self.budget // count, max(PLACED // count, PLACED_PER_CLASS))
         if self.verbose:
             announce(f"The exact SVM needs too many support vectors, so {each * count:,} are placed instead")
         svm = fit_budgeted(points, labels, count, each, self.C, workers)
-        self.support_ = np.flatnonzero(svm.margins(points, labels, workers).min(axis=1) < 1)
+        margins = svm.margins(points, labels, workers)
+        self.support_ = np.flatnonzero(margins.min(axis=1) < 1)
         self.support_vectors_, self.n_support_ = svm.vectors.reshape(count * each, -1), np.full(count, each)
         self.weights_, self.biases_ = svm.weights.reshape(-1, count), (svm.biases - svm.biases.T).astype(np.float64)
+        if groups is None:
+            return
+        growth = Growth.of(svm, points, labels, margins, self.C, self.budget)
+        if growth.gains(groups, workers):
+            used = self._solve_pairs(growth.solve, growth.vectors, growth.owners, workers)
+            if self.verbose:
+                announce(f"A closer fit did better on held-out samples, and has {len(used):,} support vectors")
 
     def _points(self, features: NDArray[Any]) -> Floats:
         """Features in the units in which the kernel is exp(−d²)."""
@@ -133,7 +156,7 @@ class SvmTopNode(TopNode):
         return MARGIN_TO_LOG_ODDS * np.concatenate(margins)
 
 
-def solve_pair(points: Floats, signs: Ints, penalty: float) -> tuple[Ints, Floats, float]:
+def solve_pair(points: Floats, signs: Ints, penalty: float) -> Solution:
     """The support vectors' indexes, their signed weights and the bias of one two-class SVM."""
     sides = [np.flatnonzero(signs == sign) for sign in (1, -1)]
     working = np.concatenate([side[:: max(1, 2 * len(side) // FIRST_SET)] for side in sides])

@@ -4,11 +4,12 @@ import time
 
 import numpy as np
 import pytest
+from hierarchies import digit_rows, small_design
 from sklearn.datasets import make_blobs, make_classification
 from sklearn.svm import SVC
 
 from htmtwin.errors import InputError
-from htmtwin.golden.hierarchy import SvmTopNode, Zeta1TopNode, budget, svm
+from htmtwin.golden.hierarchy import SvmTopNode, Zeta1TopNode, budget, build_classifier, growth, svm
 from htmtwin.golden.hierarchy.kernels import rbf
 
 
@@ -66,6 +67,60 @@ def test_the_svm_keeps_to_its_budget_and_still_finds_the_classes(most, limits, k
     assert len(one.support_vectors_) == kept
     assert np.mean(one.predict(features) == truth) > SVC().fit(features, labels).score(features, truth) - 0.015
     assert np.array_equal(one.decision_function(features), two.decision_function(features))
+
+
+@pytest.fixture
+def four_placed_a_class(monkeypatch):
+    for name, value in {"MAX_SET": 0, "PLACED": 0, "PLACED_PER_CLASS": 4}.items():
+        monkeypatch.setattr(svm, name, value)
+
+
+def chequerboard(count, seed):
+    """Three classes whose boundaries need many vectors."""
+    features = np.random.default_rng(seed).uniform(0, 5, (count, 2))
+    return features, features.astype(int).sum(axis=1) % 3
+
+
+@pytest.mark.parametrize("most", [100, 300])
+def test_more_of_the_budget_is_used_where_that_reads_better(most, four_placed_a_class):
+    train, test = chequerboard(1200, 0), chequerboard(600, 1)
+    placed = SvmTopNode(gamma=8, budget=most).fit(*train, draft=True)
+    one, two = (SvmTopNode(gamma=8, budget=most, n_jobs=jobs).fit(*train) for jobs in (1, 2))
+    assert (len(placed.support_vectors_), len(one.support_vectors_)) == (12, most)
+    assert one.score(*test) > max(0.8, placed.score(*test) + 0.15)
+    assert np.array_equal(one.decision_function(test[0]), two.decision_function(test[0]))
+
+
+def test_no_pair_grows_past_its_limit(four_placed_a_class, monkeypatch):
+    monkeypatch.setattr(growth, "ADDED_PER_PAIR", 40)
+    features, labels = chequerboard(1200, 0)
+    assert len(SvmTopNode(gamma=8).fit(features, labels % 2).support_vectors_) == 2 * 4 + 40
+
+
+def test_a_class_of_few_samples_leaves_its_share_of_the_budget_to_the_others(four_placed_a_class):
+    features, labels = chequerboard(1200, 0)
+    features, labels = np.r_[features, [[6, 6], [-1, -1]]], np.r_[labels, 3, 4]
+    top = SvmTopNode(gamma=8, budget=200).fit(features, labels)
+    assert (top.n_support_[3:].tolist(), top.n_support_.sum()) == ([1, 1], 200)
+    assert top.predict(features[-2:]).tolist() == [3, 4]
+
+
+def test_copies_of_samples_with_wrong_labels_show_no_gain_when_held_out_together(four_placed_a_class):
+    random, origins = np.random.default_rng(0), np.tile(np.arange(200), 3)
+    features, truth = make_blobs(200, 20, centers=2, cluster_std=6, random_state=0)
+    features, labels = features[origins], (truth ^ (random.random(200) < 0.2))[origins]
+    assert len(SvmTopNode().fit(features, labels, groups=origins).support_vectors_) == 8
+    assert len(SvmTopNode().fit(features, labels).support_vectors_) > 100
+
+
+def test_views_are_held_out_with_their_image_and_only_the_last_fit_is_validated(four_placed_a_class, monkeypatch):
+    seen = []
+    monkeypatch.setattr(growth.Growth, "gains", lambda self, groups, workers: seen.append((self.labels, groups)))
+    rows, labels = digit_rows("train", 30)
+    build_classifier(small_design(views=2), verbose=False).fit(rows, labels)
+    ((all_labels, groups),) = seen
+    assert (len(groups) > 30, len(set(groups))) == (True, 30)
+    assert np.array_equal(all_labels, labels[groups])
 
 
 def test_a_pair_reaches_the_minimum_of_its_loss():
