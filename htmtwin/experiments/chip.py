@@ -94,13 +94,13 @@ def reproduce(request: Request) -> Reproduction:
         lines.append(whole := _total(lines, _period_s(gates[name])))
         rows += [
             Row(f"{name}: clock", None, gates[name].clock_mhz, "MHz"),
-            Row(f"{name}: speed", None, round(1 / whole.busy_s, -3), "images a second"),
+            Row(f"{name}: speed", None, 1e-6 / whole.busy_s, "million images a second"),
             Row(f"{name}: energy", None, 1e9 * whole.image_j, "nJ an image"),
             Row(f"{name}: area", None, whole.area_mm2, "mm²"),
         ]
     table = [
         {"chip": name, "part": line.part, "process": line.process}
-        | {heading: float(f"{getattr(line, key) * scale:.3g}") for key, (heading, scale) in COLUMNS.items()}
+        | {heading: _rounded(getattr(line, key) * scale) for key, (heading, scale) in COLUMNS.items()}
         for name, lines in bills.items()
         for line in lines
     ]
@@ -123,6 +123,10 @@ def reproduce(request: Request) -> Reproduction:
     return Reproduction(
         "One image on a whole chip, with and without memristors", rows, notes, details, {"The whole bill": table}
     )
+
+
+def _rounded(value: float) -> float:
+    return round(value) if value >= 100 or not value else float(f"{value:.3g}")
 
 
 def _control(request: Request, model: Model, chip: Chip, workload: Workload) -> Gates:
