@@ -60,13 +60,13 @@ class Growth:
         """
         held = np.random.default_rng(0).random(groups.max() + 1)[groups] < HELD_OUT
 
-        def errors_saved(pair: Pair) -> Floats:
+        def errors_saved(pair: Pair) -> Ints:
             learned, scored = self._members(pair, ~held), self._members(pair, held)
 
-            def errors(vectors: Floats, ridge: float) -> Floats:
+            def errors(vectors: Floats, ridge: float) -> Ints:
                 solution = self._weights(pair, learned, vectors, ridge)
                 votes = rbf(self.points[scored], vectors) @ solution[:-1].astype(np.float32) + solution[-1]
-                return np.bincount(groups[scored], votes * self._signs(pair, scored) <= 0, groups.max() + 1)
+                return np.bincount(groups[scored][votes * self._signs(pair, scored) <= 0], minlength=groups.max() + 1)
 
             before = errors(np.concatenate(self.svm.vectors[list(pair)]), RIDGE)
             return before - errors(self.vectors[self._basis(pair, ~held)], LIGHT_RIDGE)
