@@ -18,23 +18,24 @@ MADE_BY = {
     "mnist_model": "train digits --data mnist --set training.epochs=1 --model {out} --out {out}.run",
     "model": "train digits --set training.epochs=3 --model {out} --out {out}.run",
     "tiny_model": "train crossbar-tiny --train 200 --model {out} --out {out}.run",
-    "digits_run": "golden digits --train 0 --test {n} --model {model} --out {out}",
+    "digits_run": "golden digits --train 0 --data {test_set} --test {n} --model {model} --out {out}",
     "word_run": "golden word --train {n} --test {n} --out {out}",
-    "sim_run": "sim digits-tiny --train {n} --test {n} --corners 0 --simulator fast --all-traces --out {out}",
+    "sim_run": "sim digits-tiny --data {three_classes} --train {n} --test {n} --corners 0 --simulator fast "
+    "--all-traces --out {out}",
 }
 
 
-def _digits(count: int) -> tuple[Bytes, Ints]:
+def _digits(count: int, classes: int = 10) -> tuple[Bytes, Ints]:
     """The built-in digits at 32×30, each warped in its own way, so that they are like no data set's."""
     generator, split = np.random.default_rng(count), load_dataset().train
-    picks = generator.integers(len(split), size=count)
+    picks = generator.choice(np.flatnonzero(split.labels < classes), count)
     images = np.pad(np.asarray(split.images), ((0, 0), (2, 2), (1, 1)))
     parts = [distort(images[some], 1, generator) for some in np.array_split(picks, count // 10_000 + 1)]
     return np.concatenate(parts, dtype=np.uint8), split.labels[picks]
 
 
-def _data_set(path: Path, train: int, test: int) -> None:
-    images, labels = _digits(train + test)
+def _data_set(path: Path, train: int, test: int, classes: int = 10) -> None:
+    images, labels = _digits(train + test, classes)
     np.savez(path, x_train=images[:train], y_train=labels[:train], x_test=images[train:], y_test=labels[train:])
 
 
@@ -64,6 +65,7 @@ def _lexicon(path: Path, count: int) -> None:
 WRITTEN_BY: dict[str, tuple[str, Callable[[Path, int], None]]] = {
     "training_set": (".npz", lambda path, count: _data_set(path, count, 100)),
     "test_set": (".npz", lambda path, count: _data_set(path, 100, count)),
+    "three_classes": (".npz", lambda path, count: _data_set(path, count, count, classes=3)),
     "page": (".png", _page),
     "series": (".csv", _series),
     "lexicon": (".txt", _lexicon),

@@ -47,34 +47,35 @@ EVERYDAY = (
     Case("diff-digits", "diff {digits_run}/golden.jsonl {digits_run}/golden.jsonl", 2000),
 )
 _TRAIN = "train digits --set training.epochs=1 --data {training_set} --model {out}/m.htm --out {out}"
-_WORDS = "words --model {model} --lexicon {lexicon} --test 100 --simulator none --out {out}"
+_WORDS = "words --model {model} --lexicon {lexicon} --test 200 --simulator none --out {out}"
 _CROSSBAR = "--model {tiny_model} --device rram --out {out}"
-_FRAMES = "--train {n} --test {n} --out {out}"
+_FRAMES = "--data {three_classes} --train {n} --test {n} --out {out}"
+_FEW_FRAMES = "--train {n} --test {n} --out {out}"  # of the built-in digits, which have no more than a thousand
 GROWING = (
     Case("train", _TRAIN, 60_000, "images"),
     Case("eval", "eval {model} --data {test_set} --out {out}", 10_000, "images"),
-    Case("predict", "predict {model} {page}", 10, "digits"),
+    Case("predict", "predict {model} {page}", 50, "digits"),
     Case("data", "data show {test_set} --out {out}", 10_000, "images"),
     Case("verilog", "verilog digits --set classes={n} --out {out}", 8, "classes"),
-    Case("golden", f"golden word {_FRAMES}", 200, "words of each kind"),
+    Case("golden", f"golden word {_FEW_FRAMES}", 200, "words of each kind"),
     Case("diff", "diff {word_run}/golden.jsonl {word_run}/golden.jsonl", 200, "words of each kind"),
-    Case("sim", f"sim tiny --corners 1 {_FRAMES}", 20, "frames of each kind"),
-    Case("sim-fast", f"sim digits-tiny --simulator fast --corners 1 {_FRAMES}", 1000, "frames of each kind", ""),
-    Case("vectors", f"vectors digits-tiny --corners 1 {_FRAMES}", 100, "frames of each kind"),
-    Case("report", "report {sim_run} --out {out}", 200, "frames of each kind"),
-    Case("stream", "stream anomaly --data {series} --out {out}", 5000, "rows", ""),
-    Case("words", _WORDS, 1000, "words in the lexicon", ""),
-    Case("words-edits", f"{_WORDS} --edits 2", 1000, "words in the lexicon", ""),
-    Case("board", f"board digits-tiny --simulate {_FRAMES}", 10, "frames of each kind", ""),
-    Case("sweep", "sweep digits-tiny --vary memory.margin=8,16 --train {n} --out {out}", 150, "images"),
-    Case("reproduce", "reproduce table1 --runs {n} --out {out}", 1, "run(s)"),
+    Case("sim", f"sim tiny --corners 1 {_FEW_FRAMES}", 100, "frames of each kind"),
+    Case("sim-fast", f"sim digits-tiny --simulator fast --corners 1 {_FRAMES}", 5000, "frames of each kind", ""),
+    Case("vectors", f"vectors digits-tiny --corners 1 {_FRAMES}", 1000, "frames of each kind"),
+    Case("report", "report {sim_run} --out {out}", 1000, "frames of each kind"),
+    Case("stream", "stream anomaly --data {series} --out {out}", 20_000, "rows", ""),
+    Case("words", _WORDS, 5000, "words in the lexicon", ""),
+    Case("words-edits", f"{_WORDS} --edits 2", 5000, "words in the lexicon", ""),
+    Case("board", f"board digits-tiny --simulate {_FEW_FRAMES}", 10, "frames of each kind", ""),
+    Case("sweep", "sweep digits-tiny --vary memory.margin=8,16 --data {training_set} --out {out}", 5000, "images"),
+    Case("reproduce", "reproduce table1 --runs {n} --out {out}", 10, "runs"),
     Case("analog", "analog --nominal --decisions {n} --reads {n} --out {out}", 20, "decisions and reads"),
     Case("analog-process", f"analog {_CROSSBAR} --process sky130 --nominal --test {{n}}", 1, "image(s)"),
-    Case("sim-mixed", f"sim-mixed {_FRAMES}", 1, "frame(s) of each kind"),
+    Case("sim-mixed", f"sim-mixed {_FEW_FRAMES}", 1, "frame(s) of each kind"),
     Case("variation", "variation --vary stuck_fraction --runs {n} --out {out}", 1, "chip(s)"),
     Case("synth", "synth tiny --set classes={n} --no-route --out {out}", 2, "classes", ""),
     Case("mutate", "mutate tiny --mutants {n} --corners 1 --proof-seconds 0 --out {out}", 2, "mutants"),
-    Case("formal", "formal inhibition --out {out}"),
+    Case("formal", "formal inhibition-max --out {out}"),
     Case("bitstream", "bitstream tiny --out {out}"),
     Case("doctor", "doctor"),
 )
@@ -87,13 +88,17 @@ class Times(NamedTuple):
 
 
 def run(only: Sequence[str] = (), against: Path | None = None) -> list[Figure]:
-    """Time the named cases, or all. `against` is another installation's `htmtwin`, to time on the smaller inputs."""
+    """Time the named cases, or all. `against` is another installation's `htmtwin`.
+
+    It is timed on the everyday cases, and on the smaller input of any other that is named.
+    """
     names = [name for given in only or CASES for name in _expanded(given)]
     if against and not shutil.which(against):
         raise InputError(f"{against} is not a program; name another installation's htmtwin")
     with tempfile.TemporaryDirectory(prefix="htmtwin-") as folder:
         runner = _Runner(Path(folder), [str(against)] if against else [])
-        return [figure for name in dict.fromkeys(names) for figure in _measure(CASES[name], runner)]
+        cases = (CASES[name] for name in dict.fromkeys(names))
+        return [figure for case in cases for figure in _measure(case, runner, compare=bool(only) or case in EVERYDAY)]
 
 
 def _expanded(name: str) -> list[str]:
@@ -102,9 +107,9 @@ def _expanded(name: str) -> list[str]:
     return known[name]
 
 
-def _measure(case: Case, runner: "_Runner") -> list[Figure]:
+def _measure(case: Case, runner: "_Runner", *, compare: bool) -> list[Figure]:
     announce(f"  {case.name}")
-    programs = [OURS, runner.other] if runner.other else [OURS]
+    programs = [OURS, runner.other] if runner.other and compare else [OURS]
     for program in programs if case.warm_up is not None else ():
         runner.times(program, f"{case.line} {case.warm_up}", case.size)
     # In turns, so that a busy machine slows both alike.
@@ -146,7 +151,8 @@ class _Runner:
             before = _now()
             done = tools.run(command)
             after = _now()
-        if done.returncode:
+        # A few mutants always survive so short a check, which is no reason to doubt the time.
+        if done.returncode not in ((0, 1) if line.startswith("mutate") else (0,)):
             announce(f"{shlex.join(command)} ended with {done.returncode}: {done.stdout.strip()[-300:]}")
             return Times(math.nan, math.nan)
         return Times(after.clock - before.clock, after.processor - before.processor)
