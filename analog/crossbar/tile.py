@@ -190,7 +190,9 @@ def _cell(chip: Chip, tile: Tile, row: int, side: int, label: int) -> list[Part]
     select = Transistor(bottom, "n", bottom, f"word{row}", f"sense{label}_{row}", plan.select_um, thick=True)
     if not tile.live:
         return [Resistor(bottom, line, bottom, 1 / max(chip.conductance[at], LEAST_SIEMENS)), select]
-    return [Resistor(top, line, top, shunt_ohms(plan)), _live_device(chip, at, top, bottom), select]
+    # Between the shunt and a drain's resistance, Newton's method can circle on a steep device that has no capacitance.
+    plates = Capacitor(top, top, bottom, LEAST_FARADS)
+    return [Resistor(top, line, top, shunt_ohms(plan)), plates, _live_device(chip, at, top, bottom), select]
 
 
 def shunt_ohms(plan: Plan) -> float:

@@ -153,7 +153,7 @@ def _single_pulses(chip: Chip, host: Host, comparison: Comparison) -> float:
         moved, at, sign = (after - before) / g_step, (0, SIDES.index(side), 0), 1 if action == "set" else -1
         expected, within = np.zeros(moved.shape), np.full(moved.shape, DISTURB_SHARE)
         if device.spice:  # a subcircuit may move by any amount, but only the right way
-            expected[at] = sign * abs(moved[at])
+            expected[at] = sign * max(sign * moved[at], 0)
         else:
             bound = (uppers if sign > 0 else lowers)[at]
             room = plan.g_mid + bound * plan.g_span / 2 - before[at]
