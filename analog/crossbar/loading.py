@@ -144,21 +144,21 @@ def _with_table(keys: dict[str, Any], path: Path, name: str) -> dict[str, Any]:
 def _with_subcircuit(keys: dict[str, Any], path: Path, chosen: object, name: str) -> dict[str, Any]:
     """The keys with what ngspice measures of the subcircuit: its pulse, range, step, levels and retention."""
     from htmtwin.analog.crossbar.subcircuit.measuring import measure
-    from htmtwin.analog.crossbar.subcircuit.translation import wrapped
+    from htmtwin.analog.crossbar.subcircuit.translation import is_native, wrapped
 
     check_limit(path, path.stat().st_size, MAX_SPICE_BYTES, "bytes")
-    spice = wrapped(read_text(path), path, str(chosen) if chosen else None)
+    spice = wrapped(source := read_text(path), path, str(chosen) if chosen else None)
     drive = {key: keys[key] for key in (*_PULSE_KEYS, "read_v", "threshold_v", "age_s") if keys.get(key) is not None}
     usual = _validated({"g_min_us": 1, "g_max_us": 40, "programming": {OLDEST_S: [0]}} | drive, name)
     given = {key: getattr(usual, key) for key in _PULSE_KEYS if key in drive}
     spread = {key: keys[key] for key in ("programming", "readings") if keys.get(key) is not None}
     oldest_s = _validated({"g_min_us": 0, "g_max_us": MOST_US} | spread, name).ages[-1] if spread else 0
-    found = measure(spice, usual, given, min(OLDEST_S, max(DAY_S, usual.age_s or 0, oldest_s)))
+    age_s = min(OLDEST_S, max(DAY_S, usual.age_s or 0, oldest_s))
+    found = measure(spice, usual, given, age_s, native=is_native(source))
     if keys.get("pulses") is not None and found.misfit > MAX_MISFIT:
-        raise InputError(
-            f"{name}: pulses move the subcircuit up to {found.misfit:.0%} of its span away from the soft-bounds rule, "
-            "so the fast model cannot learn in place on it"
-        )
+        cause = f"pulses move the subcircuit up to {found.misfit:.0%} of its span away from the soft-bounds rule"
+        cause = "the subcircuit conducts differently each way" if np.isinf(found.misfit) else cause
+        raise InputError(f"{name}: {cause}, so the fast model cannot learn in place on it")
     keys = keys | found.keys | {key: keys[key] for key in ("g_min_us", "g_max_us") if key in keys}
     if not spread and keys.get("pulses") is None:
         keys["readings"] = np.stack([np.zeros_like(found.levels), found.levels, found.levels], axis=1)

@@ -15,7 +15,7 @@ from htmtwin.analog.crossbar.measurements.soft_bounds import Train, device_keys,
 from htmtwin.arrays import Floats
 from htmtwin.data.formats.columns import Column
 from htmtwin.data.limits import check_limit
-from htmtwin.design.device import PULSE_S, WRITE_V, Columns
+from htmtwin.design.device import MOST_US, PULSE_S, WRITE_V, Columns
 from htmtwin.errors import InputError
 from htmtwin.progress import announce
 
@@ -51,12 +51,14 @@ def pulse_train_keys(path: Path, columns: list[Column], chosen: Columns, read_v:
             f"'conductance_us', or name it as columns.read {HOW_TO_CHOOSE}"
         )
     check_limit(path, len(reads) * len(reads[0].cells), MOST_READS, "readings")
-    rest = [column for column in rest if column not in reads]
+    reads, rest = sorted(reads, key=_way, reverse=True), [column for column in rest if column not in reads]
     volts = _first(rest, VOLTAGE, without=known.READ)
     series = [_conductance_us(column, chosen.unit, rest, read_v) for column in reads]
-    ways = np.nan_to_num(np.sign(volts.values)) if volts else np.zeros(len(reads[0].cells))
+    ways = np.nan_to_num(np.sign(_volts(volts))) if volts else np.zeros(len(reads[0].cells))
     if not ways.min() < 0 < ways.max():
         ways = next((np.array(found) for column in rest if {1, -1} <= set(found := _ways_in(column))), ways * 0)
+    if (top := max(map(np.nanmax, series))) > 100 * MOST_US:
+        raise InputError(f"{path}: {roles.names(reads)} goes up to {top:.3g} µS; check its unit, or set columns.unit")
     trains = _trains(reads, series, ways, rest)
     keys, misfit = device_keys(trains)
     pulses = sum(int(train.pulses.sum()) for train in trains)
@@ -125,7 +127,7 @@ def _conductance_us(column: Column, unit: str | None, rest: list[Column], read_v
 
 def _volts(column: Column) -> Floats:
     in_millivolts = "mv" in _words(column) | {folded(column.units[-1])}
-    return column.values / (1000 if in_millivolts else 1)
+    return column.numbers("the voltage", missing=True, units=True) / (1000 if in_millivolts else 1)
 
 
 def _trains(reads: list[Column], series: list[Floats], ways: Floats, rest: list[Column]) -> list[Train]:

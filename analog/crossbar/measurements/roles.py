@@ -25,11 +25,16 @@ def is_record(row: Row) -> bool:
 
 
 def is_header(row: Row, below: Row, chosen: Columns) -> bool:
-    """It has no bare number. It names a target, or has amounts such as '25 µS' above bare numbers."""
+    """It has no bare number. It names a target, or pulses and a conductance, or has amounts above bare numbers."""
     units, units_below = ([found[1] for found in map(quantity, each.cells) if found] for each in (row, below))
     if len(row.cells) < 2 or not all(units):
         return False
     if chosen.target in row.cells or any(parse_heading(cell).words & known.TARGET for cell in row.cells):
+        return True
+    headings = list(map(parse_heading, row.cells))
+    if any(each.words & known.PULSE for each in headings) and any(
+        each.words & (known.CONDUCTANCE | known.RESISTANCE) or known.is_conductive(each.unit) for each in headings
+    ):
         return True
     return len(units) > 1 and len(units_below) > 1 and not any(units_below)
 

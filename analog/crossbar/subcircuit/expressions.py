@@ -227,6 +227,11 @@ class Translator:
             case "exp", [x]:
                 x = _extreme("min", x, LARGEST_EXPONENT)
                 return f"exp({x})" if isinstance(x, str) else math.exp(x)
+            # ngspice gives up if even one of Newton's trial values is out of range. LTspice takes the real part.
+            case "ln" | "log10", [str(x)]:
+                return f"{name}(max(abs({x}),1e-99))"
+            case "sqrt", [str(x)]:
+                return f"sqrt(max({x},0))"
             case _, [x] if name in _NATIVE:
                 return f"{name}({x})" if isinstance(x, str) else float(_NATIVE[name](x))
             case "min" | "max", [x, y, *more]:

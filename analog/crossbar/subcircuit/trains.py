@@ -43,7 +43,7 @@ class Drive(NamedTuple):
 class Trains(NamedTuple):
     """Conductance in µS before and after each set, and then each reset. `routes` lead to the rising levels.
 
-    `lopsided` is the most by which reads in the two directions differ.
+    `backward` has all of them as they are read the other way round, as the minus device of a pair is.
     """
 
     spice: str
@@ -51,7 +51,7 @@ class Trains(NamedTuple):
     rising: Floats
     falling: Floats
     routes: list[list[Hold]]
-    lopsided: float
+    backward: Floats
 
     @property
     def cycles(self) -> bool:
@@ -75,19 +75,25 @@ class _Range(NamedTuple):
         return _between(self.low, self.high, share)
 
 
-def find_trains(spice: str, usual: Device, given: Mapping[str, float]) -> Trains:
-    """With the pulses of `usual` if they work, or else with others that keep what is `given`."""
+def find_trains(spice: str, usual: Device, given: Mapping[str, float], *, usual_first: bool) -> Trains:
+    """With the pulses of `usual`, or with those of a search that keeps what is `given`: whichever works first."""
     drive, read_v = Drive(usual.set_v, usual.reset_v, usual.pulse_s), usual.read_v
+    least_v, whole = max(usual.threshold_v or 0, 2 * read_v) / 0.75, len(given) == len(drive)
     with probing(spice, read_v) as probe:
         probe.read()  # what ngspice cannot simulate at all fails here, and is not taken for a poor pulse
-    for text in (spice, upside_down(spice))[: 1 + (len(given) == len(drive))]:
-        with contextlib.suppress(SimulationFailed):
-            if (found := _trains(text, drive, read_v)).cycles:
-                return found
-    least_v = max(usual.threshold_v or 0, 2 * read_v) / 0.75
+
+    def with_usual() -> Trains | None:
+        for text in (spice, upside_down(spice)) if whole else (spice,):
+            with contextlib.suppress(SimulationFailed):
+                if (found := _trains(text, drive, read_v)).cycles:
+                    return found
+        return None
+
     try:
-        return _search(spice, read_v, least_v, given)
+        return ((usual_first or whole) and with_usual()) or _search(spice, read_v, least_v, given)
     except InputError:
+        if found := with_usual():
+            return found
         if not given:
             raise
     asked = ", ".join(f"{key}={value:g}" for key, value in given.items())
@@ -96,7 +102,7 @@ def find_trains(spice: str, usual: Device, given: Mapping[str, float]) -> Trains
 
 def _trains(spice: str, drive: Drive, read_v: float, ends: _Range | None = None) -> Trains:
     """Full trains, or those that stop at the `ends`."""
-    rising, falling, routes, lopsided = list[float](), list[float](), [], 0.0
+    rising, falling, backward, routes = list[float](), list[float](), [], []
     with probing(spice, read_v) as probe:
         if ends:
             _sweep(probe, -ends.reset_v, ends.erased)
@@ -107,12 +113,11 @@ def _trains(spice: str, drive: Drive, read_v: float, ends: _Range | None = None)
                 if pulse:
                     probe.hold(volts, drive.pulse_s)
                 routes += [probe.history.copy()] * (levels is rising)
-                backward = probe.read(-1)
+                backward.append(probe.read(-1))
                 levels.append(level := probe.read())
-                lopsided = max(lopsided, abs(level - backward))
                 if ends and (level >= ends.at(0.995) if levels is rising else level <= ends.at(0.005)):
                     break
-    return Trains(spice, drive, np.array(rising), np.array(falling), routes, lopsided)
+    return Trains(spice, drive, np.array(rising), np.array(falling), routes, np.array(backward))
 
 
 def _search(spice: str, read_v: float, least_v: float, given: Mapping[str, float]) -> Trains:

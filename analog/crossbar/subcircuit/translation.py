@@ -44,6 +44,11 @@ def wrapped(source: str, where: object, name: str | None = None) -> str:
     return "\n".join([f".subckt {NAME} top bottom", *writer.lines, instance, ".ends"])
 
 
+def is_native(source: str) -> bool:
+    """Whether a file that `wrapped` takes is in ngspice's own dialect."""
+    return not _is_foreign(parse(source, ""))
+
+
 def _is_foreign(subcircuit: Subcircuit) -> bool:
     texts = [text for _, text in subcircuit.statements]
     own = set(re.findall(r"\.func (\w+)", " ".join(texts)))
@@ -168,7 +173,7 @@ class _Body:
             raise InputError(f"'{text[:40]}' lacks a node or its value")
         _, *nodes, rest = words
         nodes = [self._node(node.rstrip(",")) for node in nodes]
-        head, keys = assignments(rest)
+        head, keys = assignments(re.sub(r"(?<=\d)ic ?=", " ic=", rest))  # HSPICE takes 1IC=0
         if kind in "befgh" and not head.startswith("poly"):
             self._source(name, nodes, rest)
         elif kind == "r" and isinstance(ohms := self._value(keys.get("r", head)), str):

@@ -193,6 +193,7 @@ def test_retention_follows_the_age_and_applies_beside_a_fit(tmp_path, load):
         ("I=1e-6*", "I=0*", {}, "stays at 26 µS"),
         ("- max(", "- 0*max(", {}, "must move both ways"),
         ("-0.8", "-0", {}, "does not hold its state while it is read"),
+        ("I=V(top,bottom)*(", "I=max(V(top,bottom),0)*(", {}, "one way and -?0 µS the other"),
         ("g_off=2u g_on=50u", "g_off=0.1 g_on=1", {}, "the circuit serves"),
         ("-0.8", "-1.2", {"set_v": 1}, "pulses with set_v=1 do not move it both ways; set_v=1.5, reset_v=1.5 and"),
     ],
@@ -200,6 +201,13 @@ def test_retention_follows_the_age_and_applies_beside_a_fit(tmp_path, load):
 def test_the_real_cause_is_named(load, old, new, settings, message):
     with pytest.raises(InputError, match=message):
         load(SUBCIRCUIT.replace(old, new), **settings)
+
+
+def test_a_device_that_conducts_less_one_way_keeps_the_range_that_both_ways_share(load):
+    text = SUBCIRCUIT.replace("I=V(top,bottom)*(", "I=max(V(top,bottom),0.6*V(top,bottom))*(")
+    assert load(text).g_max_us == pytest.approx(29, abs=1)
+    with pytest.raises(InputError, match="conducts differently each way"):
+        load(text, pulses={})
 
 
 def test_a_file_of_several_devices_needs_a_name():
