@@ -150,7 +150,7 @@ def _descend(patches: Ints, branches: Ints, novelty: Ints, codebook: Ints, highe
         novel = novelty[level]
         for site, patch in enumerate(patches):
             parent = nodes[site]
-            # With the child's number below its distance, the least is the first of the nearest.
+            # With the child's number, at most 255, below its distance, the least is the first of the nearest.
             least = (pixels + 1) << 8
             for child in range(children):
                 template = templates[parent, child]

@@ -54,6 +54,14 @@ def test_every_stage_equals_the_plain_transcription(seed):
     assert pipeline.state["counters"].tolist() == reference.counters
 
 
+def test_the_last_of_the_most_branches_can_be_reached():
+    pooler = {"kind": "coincidence", "patch": 7, "branches": [256], "novelty": [0], "adapt_every": 1}
+    design = parse_design({"image": {"height": 28, "width": 28, "bits": 1}, "pooler": pooler})
+    image = np.random.default_rng(0).integers(2, size=(1, 28, 28))
+    found, expected = build_pipeline(design).train(image, np.array([0])), Reference(design).train(image[0].tolist(), 0)
+    assert found["coincidence"][0].tolist() == expected["coincidence"] and max(expected["coincidence"]) == 256
+
+
 @pytest.mark.parametrize("pause", [1, 4, 7])
 def test_pausing_saving_and_resuming_changes_no_bit(pause):
     design = load_design("digits-tiny")
