@@ -21,6 +21,7 @@ from htmtwin.analog.crossbar.benches import (
     write_phases,
 )
 from htmtwin.analog.crossbar.chip import Chip
+from htmtwin.analog.crossbar.periphery import WRITES
 from htmtwin.analog.crossbar.plan import CLEAR_CLOCKS, LOGIC_CLOCK_S, ZERO_CLOCKS
 from htmtwin.analog.crossbar.scatter import Scatter
 from htmtwin.analog.crossbar.tile import Tile
@@ -29,6 +30,7 @@ from htmtwin.analog.spice import Stepper, stepping
 from htmtwin.arrays import Floats, Ints
 
 LONG_CLOCKS, LONG_STEPS = 16, 24  # once the lines have settled, so long a pulse is simulated in long steps
+EDGE_STEPS = 20
 
 
 class Host:
@@ -99,6 +101,11 @@ class Host:
         changed = set(input_pins(self.plan, [self.tile])) & (phase ^ self._phase)
         self.stepper.drive({pin: high_v * (pin in phase) for pin in changed}, EDGE_S)
         self._phase = phase
+        if self.plan.device.spice and not changed.isdisjoint(WRITES):
+            # In one long step over a pulse's edge, a steep device can throw Newton's method into a latch's other state.
+            edge_s = min(4 * EDGE_S, seconds / 2)
+            self.stepper.coast(edge_s, EDGE_STEPS, edge_s / EDGE_STEPS)
+            seconds -= edge_s
         if seconds < LONG_CLOCKS * self.plan.clock_s:
             return self.stepper.advance(self.stepper.time + seconds)
         self.stepper.advance(self.stepper.time + self.plan.clock_s)
