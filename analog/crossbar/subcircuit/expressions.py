@@ -74,6 +74,8 @@ _DERIVED = {
     "stp(x)": "x>0",
     "uramp(x)": "max(x,0)",
     "u2(x)": "limit(x,0,1)",
+    **{f"{name}0(x)": f"x{sign}0" for name, sign in (("eq", "=="), ("ne", "!="), ("gt", ">"), ("lt", "<"))},
+    **{"ge0(x)": "x>=0", "le0(x)": "x<=0"},
     "buf(x)": "x>0.5",
     "inv(x)": "x<=0.5",
     "int(x)": "sgn(x)*floor(abs(x))",
@@ -149,6 +151,7 @@ class Translator:
             raise InputError(f"the model is past the limit of {MAX_TOKENS:,} terms once its functions are expanded")
         with np.errstate(all="ignore"):
             result = self._expression(tokens, scope, circuit, 0)
+        self._tokens_left -= len(result) // 10 if isinstance(result, str) else 0  # a parameter may be long
         if tokens[-1]:
             raise InputError(f"'{tokens[-1][:20]}' is out of place in '{text[:60]}'")
         return result

@@ -80,8 +80,12 @@ class _Body:
         self.line = 0
         self._names: dict[str, str] = {}
         self._count = itertools.count()
+        self._declared = {statement.partition(" ")[0] for _, statement in text.statements}
+        self.models: dict[str, str] = dict(outer.models) if outer else {}
         for _, statement in text.statements:
             first, _, rest = statement.partition(" ")
+            if first == ".model":
+                self.models.update([rest.partition(" ")[::2]])
             if first == ".func" and (found := re.fullmatch(r"(\w+) ?\(([\w ,]*)\) ?=?(.*)", rest)):
                 self.scope.functions[found[1]] = re.findall(r"\w+", found[2]), found[3]
             for key, value in assignments(rest)[1].items() if first in (".param", ".params") else ():
@@ -99,7 +103,7 @@ class _Body:
         return f"v({nodes[0]})" if nodes[1] == GROUND else f"v({','.join(nodes)})"
 
     def current(self, element: str) -> Value:
-        if not any(text.split()[0] == element and element[0] not in "xk." for _, text in self.text.statements):
+        if element not in self._declared or element[0] in "xk.":
             raise InputError(f"i({element[:40]}) names no element of this subcircuit")
         if element[0] == "v":
             return f"i({self._name(element)})"
@@ -169,19 +173,22 @@ class _Body:
             return
         count = _TERMINALS.get(kind, 2)
         words = re.sub(r"^(\w+) ?\( ?([^\s,]+)[ ,]+([^\s)]+) ?\)", r"\1 \2 \3 ", text).split(None, count + 1)
+        words += ["0"] * (kind == "v" and len(words) == 3)
         if len(words) < count + 2:
             raise InputError(f"'{text[:40]}' lacks a node or its value")
         _, *nodes, rest = words
         nodes = [self._node(node.rstrip(",")) for node in nodes]
         head, keys = assignments(re.sub(r"(?<=\d)ic ?=", " ic=", rest))  # HSPICE takes 1IC=0
-        if kind in "befgh" and not head.startswith("poly"):
+        if kind in "rc" and self.models.keys() & head.split():
+            self.elements[name] = [*nodes, self._plain(rest)]
+        elif kind in "befgh" and not head.startswith("poly"):
             self._source(name, nodes, rest)
         elif kind == "r" and isinstance(ohms := self._value(keys.get("r", head)), str):
             self.elements[name] = [*nodes, f"i=({self._across(nodes)} / {ohms})"]
         elif kind == "c":
             self._capacitor(name, nodes, head, keys)
         elif kind == "r":
-            tail = (f"{key}={number(self._value(value))}" for key, value in keys.items() if key != "r")
+            tail = (f"{key}={self._plain(value)}" for key, value in keys.items() if key != "r")
             self.elements[name] = [*nodes, number(ohms), *tail]
         else:
             self.elements[name] = [*nodes, self._plain(rest)]
@@ -247,9 +254,7 @@ class _Body:
     def _models(self) -> list[str]:
         """Those that its elements name."""
         named = {word for words in self.elements.values() for word in words[-1].split()}
-        found = [text.split(None, 2) for each in self._chain()[::-1] for _, text in each.text.statements]
-        models = {words[1]: words[2] for words in found if words[0] == ".model" and words[2:] and words[1] in named}
-        return [f".model {name} {self._plain(rest)}" for name, rest in models.items()]
+        return [f".model {name} {self._plain(self.models[name])}" for name in sorted(named & self.models.keys())]
 
     def _plain(self, text: str) -> str:
         """The rest of a line that ngspice reads as it is: names and numbers, but no name of a file."""
