@@ -21,7 +21,12 @@ from htmtwin.sim.stimulus.steps import Commands, Step
 from htmtwin.sim.stimulus.traffic import Scenario
 from htmtwin.sim.stimulus.words import WordTraffic
 
-WORDS_A_CONTEST, RIVALS = 8, 6
+WORDS_A_CONTEST, RIVALS, TRIES_A_PATH = 8, 6, 4
+PLAIN = 0
+# How many characters each step of a path takes of the written word, and of the entry.
+STEPS = {PLAIN: (1, 1), Edit.MISSING: (0, 1), Edit.EXTRA: (1, 0), Edit.SWAPPED: (2, 2)}
+
+Path = tuple[int, ...]
 
 
 class EditTraffic(WordTraffic):
@@ -32,10 +37,12 @@ class EditTraffic(WordTraffic):
         # Each stage of the array has its own adders and comparisons, and more of them for more edits.
         words = min(8 * design.length * (design.edits + 1) ** 2, 80 * depth * design.edits)
         limits = {"all edits used": depth, "one edit too many": 1, "longest written word": depth, "a ? written": depth}
+        along = min(len(self._paths), 200 * depth * design.edits)
+        places = {"edits and places": len(self._places), "words along chosen paths": along}
         return [
             *super().scenarios(),
             Scenario("misspelt words", lambda: iter([Step(self.frames(8, well_formed=True))]), limits),
-            Scenario("each edit at each place", self._each_place, {"edits and places": len(self._places)}, wipes=True),
+            Scenario("each edit at each place", self._each_place, places, wipes=True),
             Scenario("paths that tie", self._ties, {"words with tied paths": words}, wipes=True),
             Scenario("dear paths", self._dear_paths, {"words with dear paths": words}, wipes=True),
         ]
@@ -62,8 +69,24 @@ class EditTraffic(WordTraffic):
         return [edit << PLACE_BITS | place for edit, count in counts.items() for place in range(count)]
 
     @cached_property
-    def _next_place(self) -> Iterator[int]:
-        return itertools.cycle(self.random.permutation(self._places).tolist())
+    def _paths(self) -> list[tuple[Path, ...]]:
+        """At every place, each order of some edits and a plain character, alone and with each other order.
+
+        Between them they take every way into every stage, and make every two ways tie.
+        """
+        design, found = self._design, list[tuple[Path, ...]]()
+        for count in range(1, design.edits + 1):
+            for edits in itertools.combinations_with_replacement(Edit, count):
+                orders = sorted(set(itertools.permutations((PLAIN, *edits))))
+                others = design.length - sum(STEPS[step][1] for step in orders[0])
+                for before in range(others + 1):
+                    paths = [(PLAIN,) * before + order + (PLAIN,) * (others - before) for order in orders]
+                    found += [*itertools.combinations(paths, 2), *zip(paths * TRIES_A_PATH, strict=True)]
+        return [found[at] for at in self.random.permutation(len(found))]
+
+    @cached_property
+    def _next_paths(self) -> Iterator[tuple[Path, ...]]:
+        return itertools.cycle(self._paths)
 
     def _words(self, count: int, entries: Ints) -> WordBatch:
         design, random = self._design, self.random
@@ -102,19 +125,23 @@ class EditTraffic(WordTraffic):
         return WordBatch(np.array(list(map(len, costs))), expected, Results.of(scores))
 
     def _each_place(self) -> Iterator[Step]:
-        """Clear writing, in an entry with no two neighbours alike, so that one edit alone explains each word."""
+        """Characters that are cheap along one path, or equally cheap along two, and otherwise as dear as can be."""
         design, random, most = self._design, self.random, (1 << self._design.score_bits) - 1
-        entry = (np.cumsum(random.integers(1, design.classes, design.length)) % design.classes + 1).tolist()
-        yield self._load_only(np.array([entry]), random.integers(most // 4 + 1, size=len(Edit)))
-        costs = []
-        for edit in itertools.islice(self._next_place, min(len(self._places), 2 * WORDS_A_CONTEST)):
-            kind, place = divmod(edit, 1 << PLACE_BITS)
-            before, after = entry[:place], entry[place:]
-            other = (before or after)[-bool(before)] % design.classes + 1
-            changed = {Edit.MISSING: after[1:], Edit.EXTRA: [other, *after], Edit.SWAPPED: after[1::-1] + after[2:]}
-            written = np.array(before + changed[Edit(kind)])
-            costs.append(np.where(written[:, None] == np.arange(design.classes) + 1, 0, most))
-        yield Step(self._batch(costs, np.array([entry] * len(costs))))
+        classes = random.permutation(design.classes)
+        entry, spare = np.resize(classes[: max(2, design.classes - 1)], design.length), classes[2:][-1:]
+        # A missing and an extra character together cost what the one that they save does, so only the path decides.
+        base = int(random.integers(most - most // 4)) & ~1
+        yield self._load_only(entry[None] + 1, np.array([base // 2, base // 2, 0]))
+        words = []
+        for paths in itertools.islice(self._next_paths, 2 * WORDS_A_CONTEST):
+            costs = np.full((sum(STEPS[step][0] for step in paths[0]), design.classes), most)
+            noise = random.integers((most - base) // (design.length + 1) + 1, size=len(costs)) * (len(paths) == 1)
+            for places, letters in map(_pairs, paths):
+                costs[places, entry[letters]] = base + noise[places]
+            costs[:, spare] = 0
+            words.append(costs)
+        yield Step(self._batch(words, np.tile(entry + 1, (len(words), 1))))
+        self.coverage.count({"words along chosen paths": len(words)})
 
     def _contest(self, letters: Ints, edit_costs: Ints, costs_of: Callable[[Ints], Ints]) -> Iterator[Step]:
         """A few entries in these `letters`, some edits apart, and words near them."""
@@ -156,3 +183,14 @@ class EditTraffic(WordTraffic):
         edit_costs = random.choice(np.append([0, most], random.integers(most + 1, size=3)), len(Edit))
         yield from self._contest(np.array(letters) + 1, edit_costs, costs_of)
         self.coverage.count({"words with dear paths": WORDS_A_CONTEST})
+
+
+def _pairs(path: Path) -> tuple[list[int], list[int]]:
+    """The places in the written word that a path pairs with the entry, and those places in the entry."""
+    places, letters, written, held = list[int](), list[int](), 0, 0
+    for step in path:
+        paired = range(min(STEPS[step]))
+        places += [written + at for at in paired]
+        letters += [held + at for at in reversed(paired)]
+        written, held = written + STEPS[step][0], held + STEPS[step][1]
+    return places, letters
