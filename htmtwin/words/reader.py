@@ -23,6 +23,7 @@ from htmtwin.hdl.top import build_interface
 from htmtwin.model_file import Model
 from htmtwin.models import Character, model_workload, read_files, train
 from htmtwin.models.pipeline import match_scores
+from htmtwin.progress import announce
 from htmtwin.sim.cores.frames import FrameCore
 from htmtwin.sim.cores.words import ReaderCore, WordBatch, WordCore, unknown_bits
 from htmtwin.sim.result import CheckResult
@@ -35,6 +36,7 @@ REJECT_MARGINS, CHECK_MARGINS = 3, 2
 # Likewise the cost of each `Edit`, from `htmtwin reproduce spelling`.
 EDIT_MARGINS = (2.5, 5.5, 3)
 MAX_TEST_WORDS, RANDOM_LEXICON = 100_000, 1000
+SLOW_ENTRIES = 50_000
 SAMPLE_GLYPHS = 90  # of each class
 
 
@@ -153,6 +155,8 @@ class WordReader:
     def check(self, words: WrittenWords, out: Path, *, chained: bool = False, **settings: Any) -> CheckResult:
         """Simulate either module on these words, and compare it with golden. `settings` are `check_verilog`'s."""
         core = self.chained_core if chained else self.core
+        if (entries := self.stage.design.entries) > SLOW_ENTRIES:
+            announce(f"{entries:,} slots take long to simulate; --simulator none exports and reads without a check")
         return check_verilog(core, self.workload(words, chained=chained), out, **settings)
 
     def tally(self, words: WrittenWords) -> dict[str, int]:
