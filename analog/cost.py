@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from htmtwin.analog.netlist import Capacitor, Memristor, Part, Resistor, Transistor, Waves
-from htmtwin.analog.process import GENERIC, Process
+from htmtwin.analog.process import Process
 from htmtwin.arrays import Floats
 
 MEMRISTOR_UM2 = 4 * 0.18**2
@@ -17,12 +17,12 @@ AREA_RULE = (
 )
 
 
-def area_um2(part: Part, min_length_um: float = 0.0, process: Process = GENERIC) -> float:
+def area_um2(part: Part, process: Process) -> float:
     """One device's area by `AREA_RULE`."""
     match part:
         case Transistor():
             part = part.drawn(process)
-            return part.copies * part.width_um * (max(part.length_um, min_length_um) + 2 * process.diffusion_um)
+            return part.copies * part.width_um * (part.length_um + 2 * process.diffusion_um)
         case Memristor():
             return MEMRISTOR_UM2
         case Resistor():

@@ -397,6 +397,8 @@ def _loaded(bench: Bench) -> Iterator[_Ngspice]:
     ngspice.trouble, ngspice.ramps = [], {}
     # Foundry libraries are written for this mode. Without it, each transistor gets a copy of every size bin's model.
     ngspice.command("set ngbehavior=hsa" if bench.process.library or bench.process.corners else "unset ngbehavior")
+    # As SkyWater advises. The check of a model's parameters would leave a file of warnings in the working folder.
+    ngspice.command(f"{'set' if bench.process.corners else 'unset'} ng_nomodcheck")
     try:
         try:
             ngspice.load_circuit(text)

@@ -34,6 +34,6 @@ def areas_mm2(plan: Plan) -> dict[str, float]:
         "write drivers and bias": (1, common_parts(plan)),
     }
     return {
-        name: plan.tiles * count * sum(area_um2(part, process=plan.process) for _, part in flatten(parts)) / 1e6
+        name: plan.tiles * count * sum(area_um2(part, plan.process) for _, part in flatten(parts)) / 1e6
         for name, (count, parts) in counted.items()
     }

@@ -11,7 +11,7 @@ from htmtwin.errors import InputError
 from htmtwin.kinds import circuit_of
 
 MAX_ROWS = 256
-GATE_HEADROOM_V = 2.5
+GATE_HEADROOM_V, LEAST_HEADROOM_V = 2.5, 1.5
 MIN_WIDTH_UM = 0.5
 # The most that a transistor may add to the resistance that it switches.
 SELECT_SHARE, REFERENCE_SHARE = 0.05, 0.02
@@ -45,6 +45,11 @@ class Plan:
             raise InputError(
                 f"{self.device.name} has pulses, so it learns in place, which only the corrective memory can; a "
                 f"{self.design.memory.kind} memory is programmed, on a device such as rram"
+            )
+        if self.gate_v < (pulse_v := max(self.device.set_v, self.device.reset_v)) + LEAST_HEADROOM_V:
+            raise InputError(
+                f"{self.device.name}: its {pulse_v:g} V pulses need gates at {pulse_v + LEAST_HEADROOM_V:g} V to pass "
+                f"the select transistors, but the max_gate_v of {self.process.name} is {self.process.max_gate_v:g}"
             )
         if self.least_step_v < MIN_STEP_V:
             raise self.too_fine(f"a converter step is {self.least_step_v * 1e3:.2f} mV")

@@ -43,7 +43,7 @@ def chain_cost(bench: Bench, waves: Waves, *names: str) -> Cost:
     return Cost(
         power_w=float(np.trapezoid(watts, time) / np.ptp(time)),
         peak_power_w=float(watts.max()),
-        area_um2=sum(area_um2(part, process=process) for part in devices),
+        area_um2=sum(area_um2(part, process) for part in devices),
         gate_area_um2=sum(part.copies * part.width_um * part.length_um for part in transistors),
         transistors=sum(part.copies for part in transistors),
         memristors=sum(isinstance(part, Memristor) for part in devices),

@@ -27,6 +27,7 @@ from htmtwin.analog.paper.block_benches import matcher_bench
 from htmtwin.analog.paper.chip import nominal_chip
 from htmtwin.analog.paper.cost import chain_cost
 from htmtwin.analog.paper.faults import plant
+from htmtwin.analog.process import GENERIC
 from htmtwin.analog.spice import netlist_text, simulate, stepping
 from htmtwin.design.analog import Analog
 from htmtwin.errors import InputError
@@ -151,6 +152,6 @@ def test_power_and_area_of_a_known_load():
     bench = Bench("load", Analog(), (load,), (ramp,), (), 3e-6, 1e-9, 27.0)
     cost = chain_cost(bench, simulate(bench), "matcher")
     assert (cost.peak_power_w, cost.power_w, cost.area_um2) == pytest.approx((2e-3, 2e-3 / 3, 0.1225), rel=1e-3)
-    assert area_um2(Transistor("m", "n", "d", "g", "s", 2, copies=3), 0.18) == pytest.approx(3 * 2 * 1.18)
-    assert area_um2(Memristor("m", "a", "b", 1, 2, True), 0.18) == pytest.approx(0.1296)
-    assert area_um2(Capacitor("c", "a", "b", 60e-15), 0.18) == pytest.approx(30)
+    assert area_um2(Transistor("m", "n", "d", "g", "s", 2, copies=3), GENERIC) == pytest.approx(3 * 2 * 1.18)
+    assert area_um2(Memristor("m", "a", "b", 1, 2, True), GENERIC) == pytest.approx(0.1296)
+    assert area_um2(Capacitor("c", "a", "b", 60e-15), GENERIC) == pytest.approx(30)

@@ -8,6 +8,7 @@ import pytest
 from htmtwin import tools
 from htmtwin.cli.common import Outcome
 from htmtwin.files import atomic_path, cache_folder
+from htmtwin.install import install_extras
 from htmtwin.kinds import lazy
 
 ICARUS = "#!/bin/sh\necho Icarus Verilog version {}\n"
@@ -107,6 +108,15 @@ def test_only_the_makefiles_environment_gets_a_missing_extra(made_by_make, machi
     else:
         assert (finished.status, (tmp_path / "calls").exists()) == (2, False)
         assert "pip install '.[learn]'" in finished.err
+
+
+def test_the_foundrys_models_are_installed_without_their_dependencies(machine, tmp_path, monkeypatch):
+    monkeypatch.setattr("htmtwin.install._version", lambda name: None)
+    monkeypatch.setattr("sys.prefix", str(tmp_path))
+    monkeypatch.setattr("sys.executable", str(machine("python", f'#!/bin/sh\necho "$*" >> {tmp_path}/calls\n')))
+    install_extras(["sky130"])
+    calls = [line.removeprefix("-m pip install --quiet ") for line in (tmp_path / "calls").read_text().splitlines()]
+    assert calls == ["PySpice==1.5", "--no-deps --no-compile sky130==0.15.3"]
 
 
 def test_set_up_otherwise_gives_the_line_to_run(machine, htmtwin):

@@ -12,7 +12,9 @@ from htmtwin.data import load_dataset
 from htmtwin.data.frames import make_workload
 from htmtwin.design import load_design, with_keys
 from htmtwin.sim.circuits import crossbar_mixed
+from htmtwin.sim.circuits.checks import compare_once
 from htmtwin.sim.observed import StageRows
+from htmtwin.sim.result import CheckResult
 
 KEYS = {"classes": 2, "image.height": 5, "pooler.branches": [2, 2]}
 SMALL = [word for key, value in KEYS.items() for word in ("--set", f"{key}={value}")]
@@ -117,6 +119,22 @@ def test_a_programmed_chip_reads_and_a_fault_fails_it(htmtwin, tmp_path):
     assert "than the comparator's noise explains" in htmtwin(*arguments, "--fault", "last-bit-high").out
 
 
+def test_every_corner_is_run_until_one_fails(htmtwin, monkeypatch):
+    asked = []
+
+    def run(*arguments):
+        asked.append(arguments[-1])
+        return CheckResult(compare_once("code", "it differs", 0, int(arguments[-1].supply == 0.9 and len(asked) > 2)))
+
+    monkeypatch.setattr(crossbar_mixed, "run_crossbar_mixed", run)
+    ran = htmtwin("sim-mixed", "--device", "rram", "--train", 2, "--corner", "ALL", "--json")
+    assert (ran.status, ran.json["corner"], asked[-1].supply) == (1, asked[-1].name, 0.9)
+    assert set(ran.json["corners_passed"]) == {corner.name for corner in asked[:-1]} and len(asked) > 2
+    asked.clear()
+    assert htmtwin("sim-mixed", "--device", "rram", "--train", 2, "--corner", "slow,supply-10%,85c").status == 0
+    assert [(corner.process, corner.temperature_c) for corner in asked] == [("slow", 85)]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -124,6 +142,8 @@ def test_a_programmed_chip_reads_and_a_fault_fails_it(htmtwin, tmp_path):
         (["tiny", "--device", "rram"], "coincidence pooler"),
         (["--device", "rram-pulsed", "--set", "pulse_s=0.1"], "use fewer frames"),
         (["--device", "rram", "--test", 0], "nothing would be checked"),
+        (["--device", "rram", "--corner", "sf"], "generic has no corner 'sf'; choose from 'nominal'"),
+        (["--corner", "all"], "it needs --device"),
         (["--model", "any.npz"], "give --device too"),
     ],
 )

@@ -11,6 +11,7 @@ from crossbars import random_chip, two_tile_model
 from htmtwin import workers
 from htmtwin.analog.crossbar.benches import read_bench
 from htmtwin.analog.crossbar.tile import Tile
+from htmtwin.analog.netlist import Transistor
 from htmtwin.analog.process import GENERIC
 from htmtwin.analog.process_files import load_process
 from htmtwin.analog.process_trials import on_amps
@@ -156,6 +157,17 @@ def test_a_library_in_place_of_a_process_file_is_told_apart(written):
         load_process(written().parent / "My módels" / "Process Lib.spice")
     with pytest.raises(InputError, match="did you mean 'sky130'"):
         load_process("sky-130")
+
+
+def test_a_process_whose_gates_cannot_pass_the_pulse_is_refused():
+    with pytest.raises(InputError, match=r"1.5 V pulses need gates at 3 V .* max_gate_v of generic is 2.5"):
+        replace(random_chip().plan, process=replace(GENERIC, max_gate_v=2.5))
+
+
+def test_a_transistor_is_drawn_at_sizes_that_its_process_allows():
+    process = replace(GENERIC, max_width_um=100, nmos=replace(GENERIC.nmos, min_width_um=0.6))
+    wide, narrow = (Transistor("m", "n", "d", "g", "s", um, copies=2).drawn(process) for um in (240, 0.42))
+    assert (wide.width_um, wide.copies, narrow.width_um, narrow.length_um) == (80, 6, 0.6, 0.18)
 
 
 def test_the_missing_extra_is_named(monkeypatch):

@@ -9,16 +9,12 @@ from crossbars import IDEAL, random_chip, two_tile_model
 
 from htmtwin.analog.crossbar import fast
 from htmtwin.analog.crossbar.benches import read_bench
-from htmtwin.analog.crossbar.chip import programmed_chip
 from htmtwin.analog.crossbar.cost import areas_mm2
-from htmtwin.analog.crossbar.loading import load_device
-from htmtwin.analog.crossbar.plan import Plan
 from htmtwin.analog.crossbar.tile import Tile
 from htmtwin.analog.netlist import GROUND, Bench, Source, Transistor
 from htmtwin.analog.process_files import load_process
 from htmtwin.analog.process_trials import on_amps
 from htmtwin.analog.spice import netlist_text, simulate
-from htmtwin.design import load_design
 from htmtwin.design.analog import Analog
 from htmtwin.sim.circuits.crossbar import corners_of
 from htmtwin.sim.circuits.crossbar_trials import read_trial, write_trial
@@ -31,12 +27,18 @@ def sky130():
 
 
 @pytest.fixture
-def loaded(sky130, monkeypatch):
+def loaded(sky130, htmtwin, monkeypatch):
     """Saves measuring the process again."""
     monkeypatch.setattr(
         "htmtwin.analog.process_trials.tried", lambda process: replace(process, switches=sky130.switches)
     )
     two_tile_model().save("two.npz")
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    """With a whole library, ngspice leaves its warnings in the working folder."""
+    monkeypatch.chdir(tmp_path)
 
 
 def on(process, chip):
@@ -115,22 +117,24 @@ def test_the_fast_model_and_the_area_follow_the_process(sky130):
     assert areas_mm2(chip.plan)["cells"] == pytest.approx(2 * 12544 * 10 * chip.plan.select_um * 1.08e-6)
 
 
-@pytest.mark.parametrize("name", ["slow, supply-10%, 0C"])
-def test_a_tile_reads_at_the_far_corners(sky130, name):
-    tile = Tile(3, (1, 40, 99, 200), (0, 1, 2))
-    found = read_trial(on(sky130, random_chip()), tile, tile.rows, corner_named(sky130, name))
-    assert (found.comparison.first, found.comparison.passed) == (None, True)
+def test_a_tile_reads_when_cold_and_slow_and_a_planted_fault_fails_it(sky130):
+    chip, tile = on(sky130, random_chip()), Tile(3, (1, 40, 99, 200), (0, 1, 2))
+    corner = corner_named(sky130, "slow, supply-10%, 0C")
+    sound, faulty = (read_trial(chip, tile, tile.rows, corner, fault=fault) for fault in (None, "swapped-inputs"))
+    assert (sound.comparison.first, sound.comparison.passed) == (None, True)
+    assert "over a step from the fast model" in str(faulty.comparison.first)
+    assert not list(Path().iterdir())
 
 
 def test_the_foundrys_rram_is_written_through_the_5_v_transistors(sky130):
-    plan = Plan(load_design("crossbar-tiny"), load_device("skywater"), sky130)
-    chip = programmed_chip(plan, np.full((plan.design.code_bits, plan.classes), -1), 0)
-    found = write_trial(chip, Tile(0, (0,), (0,), live=True))(corner_named(sky130, "slow, supply-10%, 85C"))
+    write = write_trial(on(sky130, random_chip(device="skywater")), Tile(3, (200,), (2,), live=True))
+    found = write(corner_named(sky130, "fast, supply+10%, 0C"))  # where ngspice finds it hardest
     assert (found.comparison.first, found.comparison.passed) == (None, True)
     assert found.details["pulses_per_pair"] >= 1
 
 
-def test_analog_passes_and_says_which_process_it_is_for(htmtwin, loaded):
+def test_analog_passes_and_says_which_process_it_is_for(htmtwin, loaded, monkeypatch):
+    monkeypatch.setattr("htmtwin.sim.circuits.crossbar.write_trial", lambda *_: lambda _: Finding([]))  # saves time
     options = "--model", "two.npz", "--device", "rram", "--process", "sky130", "--nominal", "--test", 1, "--jobs", 1
     done = htmtwin("analog", *options, "--out", "run", "--json")
     assert done.status == 0, done.out
@@ -138,11 +142,3 @@ def test_analog_passes_and_says_which_process_it_is_for(htmtwin, loaded):
     assert {row["process"] for row in done.json["tables"]["Costs"]} == {"sky130"}
     assert htmtwin("report", "run", "--out", "page").status == 0
     assert "The process is sky130" in next(Path("page").glob("*.html")).read_text()
-
-
-def test_a_planted_fault_fails(htmtwin, loaded, monkeypatch):
-    monkeypatch.setattr("htmtwin.sim.circuits.crossbar.write_trial", lambda *_: lambda _: Finding([]))  # saves time
-    options = "--model", "two.npz", "--device", "rram", "--process", "sky130", "--nominal", "--test", 1, "--jobs", 1
-    done = htmtwin("analog", *options, "--fault", "stuck-memristor")
-    assert done.status == 1
-    assert "over a step from the fast model" in done.out
