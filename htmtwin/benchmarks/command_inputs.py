@@ -18,7 +18,7 @@ MADE_BY = {
     "mnist_model": "train digits --data mnist --set training.epochs=1 --model {out} --out {out}.run",
     "model": "train digits --set training.epochs=3 --model {out} --out {out}.run",
     "tiny_model": "train crossbar-tiny --train 200 --model {out} --out {out}.run",
-    "digits_run": "golden digits --train 0 --data {test_set} --test {n} --model {model} --out {out}",
+    "digits_run": "golden --train 0 --data {test_set} --test {n} --model {model} --out {out}",
     "word_run": "golden word --train {n} --test {n} --out {out}",
     "sim_run": "sim digits-tiny --data {three_classes} --train {n} --test {n} --corners 0 --simulator fast "
     "--all-traces --out {out}",
