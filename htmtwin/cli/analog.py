@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fault", choices=FAULTS, type=str.lower, help="plant a fault, which must fail the run")
     parser.add_argument("--export", action="store_true", help="only write the .cir netlists")
     parser.add_argument("--jobs", type=positive, metavar="N", help="ngspice processes (default: one a core)")
-    add_out(parser)
+    add_out(parser, plots=True)
 
 
 def run(args: argparse.Namespace) -> Outcome:
