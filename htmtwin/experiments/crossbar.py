@@ -1,6 +1,8 @@
 """The learning recognizer on crossbars of measured memristors, beside published chips."""
 
 import statistics
+import tempfile
+from pathlib import Path
 
 from htmtwin.analog.crossbar.chip import Chip
 from htmtwin.analog.crossbar.cost import LEFT_OUT
@@ -84,7 +86,8 @@ def _learned_rows(trials: Trials, data: str, chips: int) -> list[Row]:
 def circuit_costs(model: Model, chip: Chip, data: str, request: Request) -> CheckResult:
     """The check of one image in ngspice, which must pass."""
     design, workload = require_kind(model.design, PipelineDesign), model_workload(model, data, 0, 1, request.seed)
-    found = check_crossbar(design, model.arrays, chip, workload, request.out / "ngspice", Options((), every_row=False))
+    with tempfile.TemporaryDirectory(prefix="htmtwin-") as scratch:  # a report would take its files for a broken run
+        found = check_crossbar(design, model.arrays, chip, workload, Path(scratch), Options((), every_row=False))
     if not found.passed:
         raise InputError(f"the circuit fails its check, so it has no costs to report: {found.comparison.first}")
     return found

@@ -13,7 +13,9 @@ def test_both_chips_stand_in_one_table_whose_lines_add_up(htmtwin, tmp_path, mon
     calls, simulate = [], chip.simulate_crossbar_gates
     monkeypatch.setattr(chip, "simulate_crossbar_gates", lambda *given: calls.append(given) or simulate(*given))
     options = ("--model", "tiny.htm", "--liberty", "cells.lib", "--data", "sample", "--test", 10)
-    found = htmtwin("reproduce", "chip", *options, "--json").json
+    found = htmtwin("reproduce", "chip", *options, "--json", "--out", "run").json
+    reported = htmtwin("report", "run")
+    assert reported.status == 0 and "unfinished" not in reported.out
 
     bills = {name: {line["part"]: line for line in lines} for name, lines in found["bills"].items()}
     assert {line["process"] for line in bills["crossbar"].values()} == {"cells.lib", "sky130 (SRAM22)", "generic", ""}
