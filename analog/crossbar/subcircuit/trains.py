@@ -24,7 +24,7 @@ from htmtwin.errors import InputError
 TRAIN_PULSES = 100
 CROSSING_PULSES = 40  # that a found pulse should take for most of the way
 VOLTS = (0.55, 0.62, 0.7, 0.8, 0.9, 1.0, 1.15, 1.3, 1.5, 1.7, 1.9, 2.15, 2.4, 2.7, 3.0)
-FIRST_VOLTS, BEYOND_THE_RAILS = (1.5, 2.15, 3.0), (4.0, 5.0, 7.0, 10.0)
+FIRST_VOLTS, BEYOND_THE_RAILS = (1.5, 2.15, 3.0), (4.0, 5.0, 7.0)
 FIRST_S, LONGEST_S, MOST_PULSES = 1e-10, 100.0, 600  # of a sweep
 SWEEP_STEP = 0.06  # of the logarithm of the conductance, in one pulse
 IMBALANCE = 3  # between the times of the two ways

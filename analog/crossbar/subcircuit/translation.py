@@ -11,6 +11,7 @@ from htmtwin.analog.netlist import GROUND
 from htmtwin.errors import InputError, suggestion
 
 MAX_INSTANCES = 1000
+LIMIT_V = 7.5  # beyond any rail
 
 # What ngspice itself does not know.
 _FOREIGN = re.compile(r"\.params\b|\b(if|stp|sdt|idt|pwrs|table|limit) ?\(|^\.func[^=]*= ?[^ {']")
@@ -41,7 +42,13 @@ def wrapped(source: str, where: object, name: str | None = None) -> str:
         raise
     spare = [f"open{port}" for port in range(2, len(file.inner[devices[0]].ports))]
     instance = " ".join(["xdevice top bottom", *spare, device])
-    return "\n".join([f".subckt {NAME} top bottom", *writer.lines, instance, ".ends"])
+    beyond = f"bbeyond top bottom i=v(top,bottom)-{_limited('v(top,bottom)')}"
+    return "\n".join([f".subckt {NAME} top bottom", *writer.lines, beyond, instance, ".ends"])
+
+
+def _limited(volts: str) -> str:
+    """Past this the device is a resistor, or Newton's method would not come back from a wild trial value in a sinh."""
+    return f"min(max({volts},-{LIMIT_V}),{LIMIT_V})"
 
 
 def is_native(source: str) -> bool:
@@ -77,7 +84,7 @@ class _Body:
         self.starts: dict[str, Value] = {}
         self.measured: set[str] = set()
         self.probed: dict[str, int] = {}
-        self.line = 0
+        self.line, self.is_device = 0, False
         self._names: dict[str, str] = {}
         self._count = itertools.count()
         self._declared = {statement.partition(" ")[0] for _, statement in text.statements}
@@ -98,6 +105,8 @@ class _Body:
     def voltage(self, node: str, against: str) -> Value:
         nodes = [self._node(node), self._node(against)]
         self.probed |= {each: self.line for each in (node, against) if each not in _GROUNDS}
+        if self.is_device and {node, against} == set(self.text.ports[:2]):
+            return _limited(f"v({','.join(nodes)})")
         if nodes[0] == GROUND:
             return 0.0 if nodes[1] == GROUND else f"(-v({nodes[1]}))"
         return f"v({nodes[0]})" if nodes[1] == GROUND else f"v({','.join(nodes)})"
@@ -133,7 +142,7 @@ class _Body:
         if (index := self.writer.instances) > MAX_INSTANCES:
             raise InputError(f"the model is past the limit of {MAX_INSTANCES:,} instances")
         body = _Body(self.writer, owner.text.inner[name], owner, given)
-        body.scope.outer = self.scope
+        body.scope.outer, body.is_device = self.scope, self.outer is None
         lines = body.written()
         self.writer.lines += [" ".join([f".subckt part{index}", *map(body._node, body.text.ports)]), *lines, ".ends"]
         return f"part{index}"

@@ -246,3 +246,8 @@ def test_functions_that_double_again_and_again_are_refused():
     functions = "".join(f".func f{at + 1}(x) {{f{at}(x*x)}}\n" for at in range(40))
     with pytest.raises(InputError, match="past the limit"):
         wrapped(f".func f0(x) {{x}}\n{functions}{SUBCIRCUIT.replace('*V(x))', '*f40(V(x)))')}", "mine.cir")
+
+
+def test_a_wild_voltage_such_as_newtons_method_tries_overflows_nothing():
+    with probing(wrapped(".subckt d a b\nB1 a b I=1n*sinh(V(a,b))\n.ends", "mine.cir"), 1000) as probe:
+        assert probe.read() == pytest.approx(1e6, rel=0.01)
