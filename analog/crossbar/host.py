@@ -24,13 +24,13 @@ from htmtwin.analog.crossbar.chip import Chip
 from htmtwin.analog.crossbar.periphery import WRITES
 from htmtwin.analog.crossbar.plan import CLEAR_CLOCKS, LOGIC_CLOCK_S, ZERO_CLOCKS
 from htmtwin.analog.crossbar.scatter import Scatter
-from htmtwin.analog.crossbar.tile import Tile
-from htmtwin.analog.crossbar.write_verify import Pair, longest_pulses, program
+from htmtwin.analog.crossbar.tile import SIDES, Tile
+from htmtwin.analog.crossbar.write_verify import NEAREST_END, Pair, longest_pulses, program
 from htmtwin.analog.spice import Stepper, stepping
 from htmtwin.arrays import Floats, Ints
 
 LONG_CLOCKS, LONG_STEPS = 16, 24  # once the lines have settled, so long a pulse is simulated in long steps
-EDGE_STEPS = 20
+EDGE_STEPS, ERASE_STEPS = 20, 8
 
 
 class Host:
@@ -60,9 +60,19 @@ class Host:
         self._hold(IDLE, self.plan.clock_s)
 
     def erase(self) -> None:
-        """Reset every drawn device."""
-        for write in ("reset_plus", "reset_minus"):
-            self.write(write, self.tile.classes, self.tile.rows, longest_pulses(self.plan))
+        """Reset every drawn device. A window such as Joglekar's traps one that is driven far past its end."""
+        plan, tile, longest = self.plan, self.tile, longest_pulses(self.plan)
+        if not plan.device.spice:
+            for side in SIDES:
+                self.write(f"reset_{side}", tile.classes, tile.rows, longest)
+            return
+        for _ in range(ERASE_STEPS):
+            high = self.measure() > plan.g_min + NEAREST_END * plan.g_span
+            if not high.any():
+                return
+            for row, side in np.argwhere(high.any(axis=2)).tolist():
+                classes = np.compress(high[row, side], tile.classes).tolist()
+                self.write(f"reset_{SIDES[side]}", classes, [tile.rows[row]], max(1, longest / ERASE_STEPS))
 
     def program(self, row: int, pairs: Sequence[Pair]) -> list[bool]:
         """Write and verify an erased row, with a pair for each class. Gives which were accepted."""

@@ -73,7 +73,8 @@ def with_settings(device: Device, settings: Mapping[str, Any]) -> Device:
             f"{device.name}: its subcircuit was measured at one {measured.pop()}; load it again to change that"
         )
     keys = _overlaid(device.model_dump(), settings, device.name)
-    return _validated(keys | {key: getattr(device, key) for key in ("readings", "spice", "retention")}, device.name)
+    hidden = {key: getattr(device, key) for key, field in Device.model_fields.items() if field.exclude}
+    return _validated(keys | hidden, device.name)
 
 
 def _keys_in(path: Path) -> dict[str, Any]:

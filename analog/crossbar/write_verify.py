@@ -35,7 +35,7 @@ class Pair:
         self.goal, self.window, self.accepted = goal, window, False
         self._plan, self._longest = plan, max(LONGEST_PULSES, longest_pulses(plan))
         self._factors: dict[str, float] = defaultdict(lambda: 0.5)
-        self._write, self._error, self._spent = "", 0.0, 0
+        self._write, self._error, self._spent, self._distances = "", 0.0, 0, [math.inf] * 2
 
     def pulse_after(self, level: float) -> tuple[str, float] | None:
         """The next write and its length in nominal pulses, unless this level is accepted."""
@@ -45,20 +45,32 @@ class Pair:
         self.accepted = self.accepted or abs(error) <= self.window + ACCEPTED_STEPS * (self._spent >= 2)
         if self.accepted:
             return None
-        self._factors[self._write] *= 0.4 if overshot else 2 if abs(error) > abs(self._error) / 2 else 1
         setting, now, goal = (
             sign * error > 0,
             sign * level / self._plan.zero_code,
             abs(self.goal) / self._plan.zero_code,
         )
         left = max(1 - goal if setting else goal, NEAREST_END)
-        pulses = math.log1p(abs(goal - now) / left) / self._plan.device.step
+        distance = self._along_the_train(now, goal)
+        pulses = min(math.log1p(abs(goal - now) / left) / self._plan.device.step, distance)
+        # Many of those pulses may lie within one code, so a single try that shows no progress proves little.
+        stalled = abs(error) > abs(self._error) / 2 and distance >= self._distances[-2]
+        self._factors[self._write] *= 0.4 if overshot else 2 if stalled else 1
+        self._distances.append(distance)
         if self._spent % 2:
             setting, sign = not setting, -sign
         self._write, self._error = f"{'set' if setting else 'reset'}_{'plus' if sign > 0 else 'minus'}", error
         length = min(max(self._factors[self._write] * pulses, SHORTEST_PULSES), self._longest)
         self._spent += length == self._longest
         return self._write, length
+
+    def _along_the_train(self, *shares: float) -> float:
+        """The measured pulses between two shares of the span. A subcircuit that speeds up would run past its end."""
+        plan = self._plan
+        if plan.device.rising is None:
+            return math.inf
+        levels_us = (plan.g_min + np.array(shares) * plan.g_span) * 1e6
+        return max(1, int(np.ptp(np.searchsorted(np.maximum.accumulate(plan.device.rising), levels_us))))
 
 
 def program(

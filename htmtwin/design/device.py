@@ -115,6 +115,7 @@ class Device(Section):
     name: str = Field("device", exclude=True)
     readings: NDArray[np.float64] | None = Field(None, exclude=True, repr=False)
     spice: str | None = Field(None, exclude=True, repr=False)
+    rising: NDArray[np.float64] | None = Field(None, exclude=True, repr=False)  # its µS after each of many sets
     retention: InstanceOf[Retention] | None = Field(None, exclude=True, repr=False)
 
     @model_validator(mode="after")

@@ -76,9 +76,8 @@ def measure(spice: str, usual: Device, given: Mapping[str, float], age_s: float,
     keys = {**trains.drive._asdict(), "g_min_us": low, "g_max_us": high, "step": step}
     if usual.threshold_v is None and min(trains.drive[:2]) < 4 * usual.read_v:
         keys["threshold_v"] = 2 * usual.read_v
-    return Measured(
-        keys | {"spice": trains.spice, "retention": kept}, levels, math.inf if lopsided > LOPSIDED else misfit
-    )
+    keys |= {"spice": trains.spice, "rising": trains.rising, "retention": kept}
+    return Measured(keys, levels, math.inf if lopsided > LOPSIDED else misfit)
 
 
 def _measure(

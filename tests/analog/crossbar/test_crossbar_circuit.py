@@ -152,6 +152,17 @@ def test_a_reset_that_does_not_spare_the_other_device_fails(monkeypatch):
     assert "reset_plus" in first.reason
 
 
+def test_write_verify_never_drives_a_device_into_the_trap_of_joglekars_window(tmp_path):
+    (tmp_path / "window.sub").write_text(""".subckt drift top bottom
+Bx x 0 V=sdt(3.5e5*I(Rport)*(1-pow(2*V(x)-1,14)),0.56)
+Rport top bottom R=100k-99k*V(x)
+.ends
+""")
+    write = write_trial(random_chip(device=tmp_path / "window.sub"), Tile(3, (200,), (2,), live=True))
+    finding = write(FAST)
+    assert finding.comparison.passed, finding.comparison.first
+
+
 def test_write_verify_programs_a_device_that_has_only_two_levels(tmp_path):
     (tmp_path / "binary.cir").write_text(SUBCIRCUIT.replace("I=1e-6*", "I=1e-4*"))
     chip = random_chip({"stuck_fraction": 0}, tmp_path / "binary.cir")
