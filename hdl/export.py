@@ -13,7 +13,7 @@ from tabulate import tabulate
 from htmtwin.arrays import Ints
 from htmtwin.design import PipelineDesign, save_design
 from htmtwin.errors import InputError
-from htmtwin.files import all_or_none, write_text
+from htmtwin.files import all_or_none, check_replaceable, write_text
 from htmtwin.hdl.interface import Interface, Port, top_ports
 from htmtwin.hdl.templating import render
 from htmtwin.hdl.top import build_interface, build_top
@@ -119,6 +119,7 @@ def export_verilog(
     verilog, top = top_verilog(design, state, name, power_up=power_up), module_name(TOP, name)
     bundled = not in_bundle and (folder / FUSESOC_CORE).exists() and (old := folder / f"{TOP}.v").exists()
     if bundled and old.read_bytes() != verilog.text.encode():
+        check_replaceable(old)  # an edit of the user's is the likelier cause
         raise InputError(f"{folder} holds another export of `htmtwin verilog`; choose another --out, or give --verilog")
     return Export(
         top,

@@ -104,7 +104,7 @@ def test_only_the_makefiles_environment_gets_a_missing_extra(made_by_make, machi
         assert (finished.status, finished.out) == (0, "done\n")
         assert (
             tmp_path / "calls"
-        ).read_text() == f"-m pip install --quiet --constraint {tmp_path}/pins.txt numba>=0.60\n"
+        ).read_text() == f"-m pip install --quiet --constraint {tmp_path}/pins.txt numba~=0.68.0\n"
     else:
         assert (finished.status, (tmp_path / "calls").exists()) == (2, False)
         assert "pip install '.[learn]'" in finished.err
