@@ -34,6 +34,6 @@ def run_abc(name: str, commands: str, folder: Path, seconds: float) -> str:
     done = tools.run([*limited, tools.require(tools.ABC).path, "-s", "-q", script], cwd=folder)
     if -done.returncode in (signal.SIGKILL, signal.SIGXCPU):
         return ""
-    if done.returncode:
+    if done.returncode or "cmd error" in done.stdout:  # ABC exits 0 after a command that it does not know
         raise ToolFailed("yosys-abc", f"{done.stdout}exit status {done.returncode}")
     return done.stdout

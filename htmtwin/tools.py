@@ -53,7 +53,17 @@ NGSPICE = Tool(
     ("ngspice", "libngspice0"),
     ("ngspice", "libngspice"),
 )
-ABC = Tool("yosys-abc", "formal, mutate", "-qversion", r"ABC (\d+\.\d+)", (1,), "yosys=0.69", ("yosys",), ("yosys",))
+# Every ABC calls itself 1.01, so one that is too old, as Debian 12's is, is known by a command that it lacks.
+ABC = Tool(
+    "yosys-abc",
+    "formal, mutate",
+    "-qversion; help",
+    r"(?s)ABC (\d+\.\d+).*\baddflop\b",
+    (1,),
+    "yosys=0.69",
+    ("yosys",),
+    ("yosys",),
+)
 TOOLS = {tool.name: tool for tool in (ICARUS, VERILATOR, NGSPICE, ABC)}
 
 MERGED_OUTPUT = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8", "errors": "replace"}
@@ -103,8 +113,9 @@ def require(tool: Tool) -> Installed:
     if installed := find(tool):
         versions_used[tool.name] = installed.version
         return installed
-    minimum = ".".join(map(str, tool.minimum))
-    raise MissingTool(f"{tool.name} {minimum} or later is not installed; install it with: htmtwin setup {tool.name}")
+    minimum, other = ".".join(map(str, tool.minimum)), shutil.which(tool.name)
+    cause = f"{other} is too old or incomplete" if other else f"{tool.name} {minimum} or later is not installed"
+    raise MissingTool(f"{cause}; install it with: htmtwin setup {tool.name}")
 
 
 def ngspice_library() -> str:

@@ -7,6 +7,7 @@ import pytest
 
 from htmtwin import tools
 from htmtwin.cli.common import Outcome
+from htmtwin.errors import MissingTool
 from htmtwin.files import atomic_path, cache_folder
 from htmtwin.install import install_extras
 from htmtwin.kinds import lazy
@@ -46,6 +47,14 @@ def test_a_suitable_tool_on_the_path_wins_and_an_old_one_does_not(machine):
     machine("bin/iverilog", ICARUS.format("10.3"))
     tools._probe.cache_clear()
     assert tools.find(tools.ICARUS).path == local
+
+
+def test_an_abc_without_the_commands_of_the_proofs_is_passed_over(machine):
+    old = machine("bin/yosys-abc", "#!/bin/sh\necho 'UC Berkeley, ABC 1.01'\necho ' addpi  pdr'\n")
+    with pytest.raises(MissingTool, match=f"{old} is too old.*htmtwin setup yosys-abc"):
+        tools.require(tools.ABC)
+    new = machine("tools/bin/yosys-abc", old.read_text().replace("addpi", "addflop"))
+    assert tools.require(tools.ABC).path == new
 
 
 def test_set_up_prefers_conda_forge_in_a_local_folder(machine, htmtwin, tmp_path):

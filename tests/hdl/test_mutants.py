@@ -173,8 +173,7 @@ def test_taints_hide_no_fault_that_shows(attempt, netlist, effects, monkeypatch)
     prover, showing = proofs.Prover(netlist, PORTS), [fault for fault in effects if effects[fault].shows_at is not None]
     assert {prover.prove(fault, set(), 60).verdict for fault in showing[::8]} == {"undecided"}
     (harmless,) = (fault for fault in effects if fault.mode == NOT_RESET and fault.feeds == "m_tdata")
-    monkeypatch.setattr(proofs, "ATTEMPTS", [attempt._replace(seconds=300)])  # so that no clock decides the verdict
-    assert attempt.doubles_everything or prover.prove(harmless, set(), 600).verdict == "equivalent"
+    assert attempt.doubles_everything or prover.prove(harmless, set(), 60).verdict == "equivalent"
 
 
 @pytest.mark.parametrize(("cleared", "verdict"), [(8, "equivalent"), (7, "observable")])
