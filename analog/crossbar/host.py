@@ -70,9 +70,9 @@ class Host:
             high = self.measure() > plan.g_min + NEAREST_END * plan.g_span
             if not high.any():
                 return
-            for row, side in np.argwhere(high.any(axis=2)).tolist():
-                classes = np.compress(high[row, side], tile.classes).tolist()
-                self.write(f"reset_{SIDES[side]}", classes, [tile.rows[row]], max(1, longest / ERASE_STEPS))
+            for row, half in np.argwhere(high.any(axis=2)).tolist():
+                classes = np.compress(high[row, half], tile.classes).tolist()
+                self.write(f"reset_{SIDES[half]}", classes, [tile.rows[row]], max(1, longest / ERASE_STEPS))
 
     def program(self, row: int, pairs: Sequence[Pair]) -> list[bool]:
         """Write and verify an erased row, with a pair for each class. Gives which were accepted."""

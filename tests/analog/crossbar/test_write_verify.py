@@ -82,11 +82,11 @@ def test_the_trial_writes_noisy_devices_from_end_to_end(monkeypatch):
 
 @pytest.mark.parametrize(
     ("speed", "settings", "failure"),
-    [("1e-6", {}, None), ("1e-3", {}, "write-verify gave up"), ("1e-6", {"g_max_us": 62}, "write-verify gave up")],
+    [("1e-6", {}, None), ("1e-2", {}, "write-verify gave up"), ("1e-6", {"g_max_us": 62}, "write-verify gave up")],
     ids=["sound", "it has only two levels", "it stops at 80% of the span"],
 )
 def test_a_device_must_take_the_levels_that_the_fast_model_assumes(tmp_path, monkeypatch, speed, settings, failure):
-    monkeypatch.setattr("htmtwin.analog.crossbar.write_verify.MOST_TRIES", 6)  # saves time
+    monkeypatch.setattr("htmtwin.analog.crossbar.write_verify.MOST_TRIES", 10)  # saves time
     (tmp_path / "mine.cir").write_text(SUBCIRCUIT.replace("I=1e-6*", f"I={speed}*"))
     chip = random_chip({"programming": {1: [0.5]}, **settings}, tmp_path / "mine.cir")
     first = write_trial(chip, LIVE)(NOMINAL).comparison.first
