@@ -102,7 +102,11 @@ def _template(counters: Ints) -> int:
 @compiled
 def _places(flags: Bools) -> Ints:
     """`np.flatnonzero`, without its branch on each flag."""
-    places, count = np.empty(np.count_nonzero(flags) + 1, dtype=np.int64), 0
+    # `np.count_nonzero` here would make Numba import SciPy at every start.
+    total = 0
+    for flag in flags:
+        total += flag
+    places, count = np.empty(total + 1, dtype=np.int64), 0
     for at, flag in enumerate(flags):
         places[np.uint64(count)] = at
         count += flag

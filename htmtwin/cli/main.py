@@ -88,6 +88,8 @@ def _tune_interpreter() -> None:
     atexit.register(gc.freeze)
     # A thread that comes back from a compiled loop waits this long for a busy one to give way. The default is 5 ms.
     sys.setswitchinterval(1e-4)
+    # OpenBLAS's idle threads spin for 2 to the power of this many cycles, on cores that ours need. The default is 28.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
 
 
 def _run_with_its_extras(argv: list[str]) -> int:

@@ -20,6 +20,7 @@ from htmtwin.pages.ink import FAINTEST, LEAST_STROKES, Ink, Writing, find_ink, m
 from htmtwin.pages.ruling import without_ruling
 
 MAX_MARKS = 5000
+LEAST_SPECKS = 5  # fewer do not make the paper speckled
 GLYPH_SIZE, GLYPH_MARGIN = 48, 4
 STROKE_END, SMUDGE, PALE = 0.16, 0.3, 0.5  # shares of the page's usual ink
 STROKE_SIDE = 0.4  # of the strength in the stroke's middle
@@ -232,7 +233,9 @@ def _against_ground(marks: list[Mark], ink: Ink, writing: Writing) -> tuple[list
 def _without_specks(marks: list[Mark], size: float) -> list[Mark]:
     """On speckled or dotted paper, a dot must be heavier than those that lie far from any writing."""
     small = {mark: mark.tones.sum() * mark.strength for mark in marks if mark.size < 0.25 * size}
+    if len(small) < LEAST_SPECKS:
+        return marks
     strokes = scipy.spatial.KDTree(np.reshape([(mark.y, mark.x) for mark in marks if mark not in small], (-1, 2)))
     specks = [weight for mark, weight in small.items() if strokes.query((mark.y, mark.x))[0] > 1.5 * size]
-    least = 1.5 * float(np.quantile(specks, 0.8)) if len(specks) >= 5 else 0
+    least = 1.5 * float(np.quantile(specks, 0.8)) if len(specks) >= LEAST_SPECKS else 0
     return [mark for mark in marks if small.get(mark, math.inf) > least]
