@@ -88,7 +88,7 @@ def _tune_interpreter() -> None:
     atexit.register(gc.freeze)
     # A thread that comes back from a compiled loop waits this long for a busy one to give way. The default is 5 ms.
     sys.setswitchinterval(1e-4)
-    # OpenBLAS's idle threads spin for 2 to the power of this many cycles, on cores that ours need. The default is 28.
+    # OpenBLAS's idle threads spin for 2 to the power of this many cycles, on cores that ours need.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
 
 
